@@ -18,6 +18,7 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -ffp-contract=off -fno-m
 if(INGOT_SANITIZE)
     add_compile_options(-fsanitize=${INGOT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${INGOT_SANITIZE})
+    add_compile_definitions(REGION_SHARES_NOTHING)
     # Kernels that are forced inline, unrolled and then instrumented take minutes to compile.
     add_compile_definitions(always_inline=noinline)
     file(GLOB unrolled src/plan/host/build_*.c)

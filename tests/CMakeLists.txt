@@ -23,6 +23,10 @@ foreach(test IN LISTS tests)
         "INGOT=${PROJECT_BINARY_DIR}/ingot;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support:${PROJECT_SOURCE_DIR}/tools")
 endforeach()
 
+# This test fails each allocation in turn, so each must reach malloc.
+target_sources(api_test_out_of_memory_c PRIVATE ${PROJECT_SOURCE_DIR}/src/base/region.c)
+target_compile_definitions(api_test_out_of_memory_c PRIVATE REGION_SHARES_NOTHING)
+
 # Each fuzz/fuzz_*.c is a libFuzzer target. Without the fuzzer they are only compiled.
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.c)
 foreach(source IN LISTS fuzzers)

@@ -1,24 +1,27 @@
 #!/usr/bin/env python3
 """Time and peak memory up to the first result, for ingot, TensorFlow Lite and ONNX Runtime.
 
-    host_startup.py INGOT CASE...
+    host_startup.py INGOT CASE... [--rounds N] [--pause SECONDS]
 
-ingot's figures are those of a whole `ingot run` process on one sample. A peer's are taken in a
-fresh Python process, from the model's path to its first result: importing the peer, which costs
-far more, is left out of the first pair of figures and counted in the second. Each figure is the
-lowest of several tries. Needs GNU time, tensorflow and onnxruntime; see README.md.
+ingot's figures are those of a whole `ingot run` process on one sample, to its exit. A peer's are
+taken in a fresh Python process, from the model's path to its first result: starting Python and
+importing the peer, which cost far more, are left out. They take turns, and each figure is a median.
+The status is 1 unless ingot is quicker and smaller than every peer. Needs GNU time, tensorflow and
+onnxruntime; see README.md.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +30,8 @@ import numpy as np
 from corpus import Case, find_cases
 
 PEERS = {".tflite": "xnnpack", ".onnx": "onnxruntime"}
+
+Figures = tuple[float, float]  # milliseconds and MiB
 
 
 def kilobytes(field: str) -> int:
@@ -62,27 +67,45 @@ def be_peer(model: Path, sample: Path) -> None:
     print(json.dumps([(time.perf_counter() - start) * 1e3, (kilobytes("VmHWM") - resident) / 1024]))
 
 
-def measure(command: list[Any]) -> tuple[float, float, str]:
-    """Milliseconds, peak MiB and output of a process."""
+def peer_figures(model: Path, sample: Path) -> Figures:
+    command = [sys.executable, __file__, "--peer", str(model), str(sample)]
+    milliseconds, mebibytes = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+    return milliseconds, mebibytes
+
+
+def ingot_figures(command: list[str]) -> Figures:
+    """GNU time sees the peak but adds a process, so the clock gets a run of its own."""
+    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     start = time.perf_counter()
-    timed = ["time", "-f", "%M", *command]
-    done = subprocess.run(timed, check=True, capture_output=True, text=True)
-    return (time.perf_counter() - start) * 1e3, int(done.stderr.split()[-1]) / 1024, done.stdout
+    os.waitpid(os.posix_spawn(command[0], command, os.environ, file_actions=quiet), 0)
+    milliseconds = (time.perf_counter() - start) * 1e3
+    done = subprocess.run(["time", "-f", "%M", *command], check=True, capture_output=True)
+    return milliseconds, int(done.stderr.split()[-1]) / 1024
 
 
-def lowest(figures: list[Any]) -> str:
-    return f"{min(f[0] for f in figures):7.1f} ms {min(f[1] for f in figures):6.1f} MiB"
-
-
-def compare(ingot: Path, case: Case, sample: Path) -> None:
+def compare(ingot: Path, case: Case, sample: Path, rounds: int, pause: float) -> bool:
+    """Whether ingot's medians are below every peer's."""
     np.save(sample, np.load(case.files("input")[0])[0])
-    command = [ingot, "run", case.model, "-i", sample, *case.arguments]
-    print(f"{case.name}\n  {'ingot':12}{lowest([measure(command) for _ in range(15)])}")
+    command = [str(word) for word in (ingot, "run", case.model, "-i", sample, *case.arguments)]
+    contenders: dict[str, Callable[[], Figures]] = {"ingot": partial(ingot_figures, command)}
     for model in (case.model, *case.folder.glob("twin.*")):
         if model.suffix in PEERS:
-            tries = [measure([sys.executable, __file__, "--peer", model, sample]) for _ in range(3)]
-            alone = lowest([json.loads(output) for _, _, output in tries])
-            print(f"  {PEERS[model.suffix]:12}{alone}   whole process {lowest(tries)}")
+            contenders[PEERS[model.suffix]] = partial(peer_figures, model, sample)
+    tries: dict[str, list[Figures]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            time.sleep(pause)
+            tries[name].append(contender())
+    print(case.name)
+    medians = {name: np.median(figures, axis=0) for name, figures in tries.items()}
+    for name, (milliseconds, mebibytes) in medians.items():
+        times = [figures[0] for figures in tries[name]]
+        print(
+            f"  {name:12}{milliseconds:7.1f} ms ({min(times):.1f} to {max(times):.1f})"
+            f"{mebibytes:7.1f} MiB"
+        )
+    own = medians.pop("ingot")
+    return all((own < peer).all() for peer in medians.values())
 
 
 def main() -> None:
@@ -94,10 +117,16 @@ def main() -> None:
     )
     parser.add_argument("ingot", type=Path)
     parser.add_argument("cases", type=Path, nargs="+")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--pause", type=float, default=0, help="idle seconds before each try")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for case in find_cases(options.cases):
-            compare(options.ingot.resolve(), case, Path(folder) / "sample.npy")
+        sample = Path(folder) / "sample.npy"
+        leads = [
+            compare(options.ingot.resolve(), case, sample, options.rounds, options.pause)
+            for case in find_cases(options.cases)
+        ]
+    sys.exit(not all(leads))
 
 
 if __name__ == "__main__":

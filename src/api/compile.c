@@ -102,6 +102,7 @@ static const Program *compile_graph(Region *region, const Model *model,
     const Target *target = find_target(region, purpose.plain ? "generic" : name, error);
     if (!target) return NULL;
     PlanOptions plan = plan_options(target, options, purpose);
+    plan.mapped = model->mapped;
     if (!purpose.plain && !plan_placement(region, options, &plan, error)) return NULL;
     model = with_channels_moved(region, model, options, error);
     if (!model) return NULL;
@@ -123,6 +124,8 @@ const Program *compile_model(Region *region, const Model *model, const ingot_opt
         error_set(error, "the file lists layers, but holds no network\n  `ingot analyze` reads it");
     else
         program = compile_graph(region, model, options, purpose, error);
+    for (int i = 0; i < model->mapped.count; i++)
+        mappings_page_out(&model->mapped, model->mapped.items[i]);
     error_prefix(error, "%s", model->path);
     return program;
 }

@@ -97,7 +97,7 @@ static const void *read_value(Region *region, const char *path, const Tensor *li
     return NULL;
 }
 
-static const ImportOptions *import_options(Region *region, const ingot_options *options) {
+static ImportOptions *import_options(Region *region, const ingot_options *options) {
     ImportOptions *import = NEW(region, ImportOptions);
     import->read_value = read_value;
     Strings weights = option_all(region, options, "keras-weights");
@@ -124,26 +124,17 @@ typedef struct {
     const char *path;
     const Bytes *bytes;
     const ingot_options *options;
+    bool mapped;
 } Source;
 
 static void *load(Region *region, const void *arguments, Error *error) {
     const Source *source = arguments;
-    Bytes bytes = {0};
-    if (source->bytes) {
-        bytes.size = source->bytes->size;
-        if (bytes.size > LIMIT_FILE_BYTES) {
-            error_set(error, "the model is larger than the limit of %lld bytes",
-                      (long long)LIMIT_FILE_BYTES);
-            return NULL;
-        }
-        uint8_t *copy = region_alloc_aligned(region, bytes.size + 1);
-        bytes.data = bytes.size ? memcpy(copy, source->bytes->data, bytes.size) : copy;
-    }
+    ImportOptions *import = import_options(region, source->options);
+    import->maps_files = source->mapped;
     ingot_model *model = NEW(region, ingot_model);
     model->region = region;
-    model->model = import_model(
-        region, formats, format_count, region_string(region, source->path, strlen(source->path)),
-        source->bytes ? &bytes : NULL, import_options(region, source->options), error);
+    model->model =
+        import_model(region, formats, format_count, source->path, source->bytes, import, error);
     const char *wanted = option_text(source->options, "type");
     if (model->model && !is_format(wanted, model->model->format))
         error_set(error,
@@ -158,12 +149,16 @@ static void *load(Region *region, const void *arguments, Error *error) {
 }
 
 ingot_model *ingot_load(const char *path, const ingot_options *options, ingot_error *error) {
-    return api_enter(load, &(Source){path, NULL, options}, error);
+    return api_enter(load, &(Source){path, NULL, options, false}, error);
+}
+
+ingot_model *ingot_load_mapped(const char *path, const ingot_options *options, ingot_error *error) {
+    return api_enter(load, &(Source){path, NULL, options, true}, error);
 }
 
 ingot_model *ingot_load_memory(const void *data, size_t size, const ingot_options *options,
                                ingot_error *error) {
-    return api_enter(load, &(Source){"model", &(Bytes){data, size}, options}, error);
+    return api_enter(load, &(Source){"model", &(Bytes){data, size}, options, false}, error);
 }
 
 void ingot_model_free(ingot_model *model) {

@@ -14,7 +14,8 @@ typedef struct {
 } Cursor;
 
 static bool is_one_of(char c, const char *set) {
-    return c && strchr(set, c);
+    while (*set && *set != c) set++;
+    return *set;
 }
 
 static char peek(const Cursor *c) {
@@ -35,8 +36,12 @@ static void skip_past(Cursor *c, const char *terminator) {
 
 static void skip_blanks(Cursor *c) {
     for (;;) {
-        if (is_one_of(peek(c), " \t\r\n")) {
-            c->lines += *c->at++ == '\n';
+        const char *at = c->at;
+        while (at < c->end && (*at == ' ' || *at == '\t' || *at == '\r')) at++;
+        c->at = at;
+        if (peek(c) == '\n') {
+            c->at++;
+            c->lines++;
         } else if (peek(c) == '/' && take(c, "//")) {
             skip_past(c, "\n");
             c->lines++;
@@ -71,7 +76,10 @@ static char peek_past_blanks(Cursor c) {
 
 static void copy_string(Cursor *c, Text *out) {
     char quote = *c->at++;
+    const char *plain = c->at;
+    while (c->at < c->end && *c->at != quote && *c->at != '"' && *c->at != '\\') c->at++;
     text_add(out, "\"");
+    text_append(out, plain, (size_t)(c->at - plain));
     while (c->at < c->end && *c->at != quote) {
         bool escaped = *c->at == '\\' && c->at + 1 < c->end;
         c->at += escaped;
@@ -112,17 +120,23 @@ static void copy_word(Cursor *c, Text *out) {
     const char *word = c->at;
     while (is_word_character(peek(c))) c->at++;
     size_t length = (size_t)(c->at - word);
+    if (peek_past_blanks(*c) == ':') {
+        text_add(out, "\"");
+        text_append(out, word, length);
+        text_add(out, "\"");
+        return;
+    }
     const char *respelt = respelling(word, length);
-    if (peek_past_blanks(*c) == ':')
-        text_format(out, "\"%.*s\"", (int)length, word);
-    else if (respelt)
+    if (respelt)
         text_add(out, respelt);
     else
         copy_number(word, length, out);
 }
 
 static void copy_punctuation(Cursor *c, Text *out) {
-    char mark = *c->at++, next = peek_past_blanks(*c);
+    char mark = *c->at++;
+    skip_blanks(c);
+    char next = peek(c);
     bool is_needless = (mark == ',' && is_one_of(next, "]}")) || (mark == ';' && !next);
     text_append(out, is_needless ? " " : &mark, 1);
 }

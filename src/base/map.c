@@ -45,7 +45,7 @@ void *map_get_bytes(const Map *map, const void *key, size_t length) {
     return map->count ? slot_of(map, key, length, hash_of(key, length))->value : NULL;
 }
 
-void map_put_bytes(Region *region, Map *map, const void *key, size_t length, void *value) {
+void **map_place(Region *region, Map *map, const void *key, size_t length) {
     if (2 * map->count >= map->capacity) {
         size_t capacity = map->capacity ? 2 * map->capacity : 16;
         Map larger = {NEW_ARRAY(region, MapEntry, capacity), map->count, capacity};
@@ -58,7 +58,12 @@ void map_put_bytes(Region *region, Map *map, const void *key, size_t length, voi
     uint64_t hash = hash_of(key, length);
     MapEntry *entry = slot_of(map, key, length, hash);
     map->count += !entry->key;
-    *entry = (MapEntry){key, length, hash, value};
+    *entry = (MapEntry){key, length, hash, entry->value};
+    return &entry->value;
+}
+
+void map_put_bytes(Region *region, Map *map, const void *key, size_t length, void *value) {
+    *map_place(region, map, key, length) = value;
 }
 
 void *map_get(const Map *map, const char *key) {

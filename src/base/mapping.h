@@ -3,5 +3,16 @@
 
 #include "base/file.h"
 
-/* The bytes last as long as the region. They may pass LIMIT_FILE_BYTES, and no NUL follows them. */
+/* The bytes last as long as the region, and a NUL follows them. They may pass LIMIT_FILE_BYTES. */
 bool file_map(Region *region, const char *path, Bytes *bytes, Error *error);
+
+/* Files that are mapped. */
+typedef LIST(Bytes) Mappings;
+
+/* As file_read, which it is if `mappings` is NULL; otherwise the file is mapped, and listed. */
+bool mappings_read(Region *region, Mappings *mappings, const char *path, Bytes *bytes,
+                   Error *error);
+/* The file that the address lies in, or NULL. */
+const Bytes *mappings_find(const Mappings *mappings, const void *address);
+/* If the bytes lie in one of the files, they take no memory until they are next read. */
+void mappings_page_out(const Mappings *mappings, Bytes bytes);

@@ -1,5 +1,8 @@
-/* Each allocation is a block of its own, so that the sanitizers see every bound. */
+/* Small allocations share blocks. With REGION_SHARES_NOTHING each has its own, so that the
+ * sanitizers see every bound, and a test can fail each in turn. */
 #include "base/region.h"
+
+#include "base/arithmetic.h"
 
 #include <limits.h>
 #include <stdint.h>
@@ -7,7 +10,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, FIRST_SHARED = 1 << 10, LARGEST_SHARED = 16 << 10 };
+
+#ifdef REGION_SHARES_NOTHING
+enum { SMALL = 0 };
+#else
+enum { SMALL = FIRST_SHARED };
+#endif
 
 typedef union Block {
     union Block *next;
@@ -22,6 +31,8 @@ typedef struct Deferred {
 
 struct Region {
     Block *blocks;
+    char *shared; /* the latest shared block */
+    size_t shared_bytes, used_bytes;
     Deferred *deferred;
     jmp_buf *escape;
     Region *parent, *children, *sibling;
@@ -73,12 +84,27 @@ void region_exhausted(Region *region) {
     abort();
 }
 
-static void *try_alloc(Region *region, size_t bytes) {
+static void *new_block(Region *region, size_t bytes) {
     Block *block = bytes < PTRDIFF_MAX - sizeof(Block) ? calloc(1, sizeof(Block) + bytes) : NULL;
     if (!block) return NULL;
     block->next = region->blocks;
     region->blocks = block;
     return block + 1;
+}
+
+static void *try_alloc(Region *region, size_t bytes) {
+    if (!bytes || bytes > SMALL) return new_block(region, bytes);
+    bytes += -bytes % _Alignof(max_align_t);
+    if (bytes > region->shared_bytes - region->used_bytes) {
+        size_t size = MIN(MAX(2 * region->shared_bytes, FIRST_SHARED), LARGEST_SHARED);
+        char *block = new_block(region, size);
+        if (!block) return NULL;
+        region->shared = block;
+        region->shared_bytes = size;
+        region->used_bytes = 0;
+    }
+    region->used_bytes += bytes;
+    return region->shared + region->used_bytes - bytes;
 }
 
 void region_defer(Region *region, void (*release)(void *), void *object) {

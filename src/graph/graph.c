@@ -24,21 +24,6 @@ float tensor_scale(const Tensor *tensor, int32_t channel) {
     return tensor->quant.scales ? tensor->quant.scales[channel] : tensor->quant.scale;
 }
 
-double tensor_real(const Tensor *tensor, int64_t index) {
-    double stored = element_get(tensor->type, tensor->data, index);
-    if (!tensor_is_quantized(tensor)) return stored;
-    int64_t channel =
-        tensor->quant.scales ? index / shape_product(tensor->shape, 1, tensor->shape.rank) : 0;
-    return (stored - tensor->quant.zero) * tensor_scale(tensor, (int32_t)channel);
-}
-
-bool tensor_is_all(const Tensor *tensor, double value) {
-    if (!tensor_is_fixed(tensor)) return false;
-    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++)
-        if (element_get(tensor->type, tensor->data, i) != value) return false;
-    return true;
-}
-
 const Node *tensor_made_by(const Tensor *tensor, OpKind op) {
     return tensor->producer && tensor->producer->op == op ? tensor->producer : NULL;
 }

@@ -2,13 +2,13 @@
  * builds another, so one model can be compiled many times, and in several threads. */
 #pragma once
 
-#include "base/file.h"
+#include "base/mapping.h"
 #include "graph/attributes.h"
 
 typedef enum {
     ROLE_ACTIVATION,
     ROLE_INPUT,
-    ROLE_STATE,     /* holds what the previous run left; `data` is its value after a reset */
+    ROLE_STATE,     /* holds what the previous run left; its values are those after a reset */
     ROLE_CONSTANT,  /* belongs to no graph, and any may read it */
     ROLE_PARAMETER, /* a constant that nothing folds until the graph is frozen */
 } Role;
@@ -18,7 +18,9 @@ typedef struct Tensor {
     Type type;
     Shape shape;
     Quant quant;
-    const void *data;
+    /* Its values come from one of these, through graph/values.h. */
+    const void *held;
+    struct Deferral *deferral;
     /* The source file's name for this very value, or NULL. Validation matches tensors by it. */
     const char *name;
     bool trainable; /* of a parameter */
@@ -86,6 +88,7 @@ typedef struct {
     Strings notes; /* what a user should know, such as a feature that is unconfirmed */
     /* Set when the weights are stand-ins: the error to give if anyone wants results. */
     const char *missing_weights;
+    Mappings mapped;    /* the files that it goes on reading */
     const void *source; /* the importer's own record, for those who write the format back */
 } Model;
 
@@ -98,10 +101,6 @@ bool tensor_is_settled(const Tensor *tensor);
 bool tensor_is_quantized(const Tensor *tensor);
 /* The scale of index `channel` of the first axis. */
 float tensor_scale(const Tensor *tensor, int32_t channel);
-/* The real value of a constant's element. */
-double tensor_real(const Tensor *tensor, int64_t index);
-/* Whether it is a constant or parameter whose every element is stored as `value`. */
-bool tensor_is_all(const Tensor *tensor, double value);
 /* The node that made it, if that is an `op`. */
 const Node *tensor_made_by(const Tensor *tensor, OpKind op);
 /* "int8[1, 28, 28, 3]" */

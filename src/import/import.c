@@ -75,12 +75,12 @@ int64_t *import_ints(Builder *b, const Tensor *tensor, const char *what, int *co
     int64_t *values = builder_alloc(b, TYPE_I64, tensor->shape);
     if (!values) return NULL;
     for (int64_t i = 0, total = tensor_count(tensor); i < total; i++) {
-        double value = element_get(tensor->type, tensor->data, i);
+        double value = element_get(tensor->type, tensor_data(tensor), i);
         if (value != trunc(value)) {
             builder_fail(b, "%s holds %g, which is not a whole number", what, value);
             return NULL;
         }
-        values[i] = element_get_int(tensor->type, tensor->data, i);
+        values[i] = element_get_int(tensor->type, tensor_data(tensor), i);
     }
     *count = (int)tensor_count(tensor);
     return values;
@@ -121,6 +121,10 @@ static void report_blockers(Importer *im) {
     error_set(im->error, "%s", text.data);
 }
 
+Mappings *import_mappings(const Importer *im) {
+    return im->options->maps_files ? &im->model->mapped : NULL;
+}
+
 static bool open_source(Importer *im, const Bytes *bytes) {
     if (bytes) {
         if (bytes->size > (size_t)LIMIT_FILE_BYTES)
@@ -134,7 +138,8 @@ static bool open_source(Importer *im, const Bytes *bytes) {
     im->is_folder = path_is_folder(im->path);
     im->folder = im->is_folder ? im->path : path_folder(im->region, im->path);
     im->bytes.data = region_alloc_aligned(im->region, 1);
-    return im->is_folder || file_read(im->region, im->path, &im->bytes, im->error);
+    return im->is_folder ||
+           mappings_read(im->region, import_mappings(im), im->path, &im->bytes, im->error);
 }
 
 static void refuse_unknown(Importer *im) {

@@ -11,7 +11,7 @@ Builder *builder_new(Region *region, Error *error) {
                    .graph = NEW(region, Graph),
                    .budget = NEW(region, Budget)};
     b->budget->dummy = NEW(region, Tensor);
-    *b->budget->dummy = (Tensor){.role = ROLE_CONSTANT, .data = NEW(region, int64_t)};
+    *b->budget->dummy = (Tensor){.role = ROLE_CONSTANT, .held = NEW(region, int64_t)};
     return b;
 }
 
@@ -88,7 +88,7 @@ Tensor *build_state(Builder *b, Tensor *initial) {
             b, "state must start as a constant with some elements and at most one scale");
     if (builder_failed(b)) return b->budget->dummy;
     Tensor *state = builder_tensor(b, ROLE_STATE, initial);
-    state->data = initial->data;
+    state->held = tensor_data(initial);
     return state;
 }
 
@@ -112,20 +112,25 @@ Tensor *build_constant(Builder *b, Type type, Shape shape, Quant quant, const vo
                        .type = type,
                        .shape = shape,
                        .quant = quant,
-                       .data = shape_count(shape) ? data : b->budget->dummy->data};
+                       .held = shape_count(shape) ? data : b->budget->dummy->held};
     return tensor;
 }
 
-void *builder_alloc(Builder *b, Type type, Shape shape) {
-    if (!check_array(b, type, shape, (Quant){0})) return NULL;
+bool builder_reserve(Builder *b, Type type, Shape shape) {
+    if (!check_array(b, type, shape, (Quant){0})) return false;
     int64_t bytes = shape_count(shape) * type_size(type);
     if (b->budget->folded_bytes + bytes > LIMIT_FOLDED_BYTES) {
         builder_fail(b, "the constants come to more than the limit of %s bytes",
                      with_commas(b->region, LIMIT_FOLDED_BYTES));
-        return NULL;
+        return false;
     }
     b->budget->folded_bytes += bytes;
-    return region_alloc(b->region, (size_t)MAX(bytes, 1), 1);
+    return true;
+}
+
+void *builder_alloc(Builder *b, Type type, Shape shape) {
+    if (!builder_reserve(b, type, shape)) return NULL;
+    return region_alloc(b->region, (size_t)MAX(shape_count(shape) * type_size(type), 1), 1);
 }
 
 Tensor *build_filled(Builder *b, Type type, Shape shape, Quant quant, double value) {

@@ -4,7 +4,7 @@
  * result's shape, or reads its data, checks `builder_failed` first. */
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/values.h"
 
 typedef struct Builder {
     Region *region;
@@ -13,6 +13,8 @@ typedef struct Builder {
     const Origin *origin; /* given to each new node */
     struct Scan *scan;    /* whose body this builds, if any */
     struct Budget *budget;
+    /* Folding may leave work to whoever reads the result, so the graph is for one thread only. */
+    bool defers;
 } Builder;
 
 Builder *builder_new(Region *region, Error *error);
@@ -32,7 +34,9 @@ void build_update(Builder *b, Tensor *state, Tensor *next);
 
 /* `data` is not copied: it is aligned for its type, and lives as long as the region. */
 Tensor *build_constant(Builder *b, Type type, Shape shape, Quant quant, const void *data);
-/* Zeroed memory for a constant's data. NULL, with an error, if the shape is past a limit. */
+/* Counts a constant against the limits. False, with an error, if it is past one. */
+bool builder_reserve(Builder *b, Type type, Shape shape);
+/* The same, and zeroed memory for its data; or NULL. */
 void *builder_alloc(Builder *b, Type type, Shape shape);
 /* Every element is the stored value `value`. */
 Tensor *build_filled(Builder *b, Type type, Shape shape, Quant quant, double value);

@@ -19,3 +19,5 @@ Tensor *builder_capture(Builder *b, Tensor *tensor);
 /* These take a checked node that is in no graph yet, and return what stands for it, or NULL. */
 Tensor *simplify_node(Builder *b, const Node *node);
 Tensor *fold_node(Builder *b, const Node *node);
+/* Its inputs are constants. */
+Tensor *defer_node(Builder *b, const Node *node);

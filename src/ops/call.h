@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "graph/graph.h"
+#include "graph/values.h"
 #include "runtime/fixed.h"
 #include "runtime/window.h"
 
@@ -134,6 +134,7 @@ typedef struct {
 typedef struct {
     LIST(ConstantData *) all;
     Map by_content, by_address;
+    Mappings mapped; /* a constant that lies in one of these files is copied */
 } ConstantPool;
 
 typedef struct {

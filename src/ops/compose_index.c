@@ -14,7 +14,7 @@ static Tensor *checked_indices(Builder *b, Tensor *indices, int32_t size) {
     if (indices->type == TYPE_F32) return builder_fail(b, "indices must be integers, not float32");
     for (int64_t i = 0, count = tensor_is_fixed(indices) ? tensor_count(indices) : 0; i < count;
          i++) {
-        int64_t index = element_get_int(indices->type, indices->data, i);
+        int64_t index = element_get_int(indices->type, tensor_data(indices), i);
         if (index < -size || index >= size)
             return builder_fail(b, "index %lld lies outside an axis of size %d", (long long)index,
                                 size);
@@ -62,7 +62,7 @@ static Tensor *flatten_first(Builder *b, Tensor *x, int axes) {
 /* Constant indices at even steps are a slice. */
 static Tensor *gather_along(Builder *b, Tensor *x, Tensor *indices, int axis) {
     int64_t count = tensor_count(indices), size = x->shape.dim[axis];
-    const int32_t *at = indices->data;
+    const int32_t *at = tensor_data(indices);
     bool even = indices->role == ROLE_CONSTANT && count && !builder_failed(b);
     int64_t step = even && count > 1 ? (int64_t)at[1] - at[0] : 1;
     for (int64_t i = 0; even && i < count; i++)

@@ -272,7 +272,7 @@ Tensor *build_pad_with(Builder *b, Tensor *x, const int32_t *before, const int32
         return builder_fail(b, "it cannot pad with %s", tensor_text(b->region, value));
     if (tensor_is_fixed(value))
         return build_pad(b, x, before, after, PAD_CONSTANT,
-                         element_get(value->type, value->data, 0));
+                         element_get(value->type, tensor_data(value), 0));
     PadAttributes pad = {0};
     x = crop(b, x, before, after, PAD_CONSTANT, &pad);
     value = build_with_quant(b, build_reshape(b, value, (Shape){0}), x->quant);

@@ -52,9 +52,13 @@ Tensor *fold_node(Builder *b, const Node *node) {
         if (node->inputs[i]->role != ROLE_CONSTANT) return NULL;
         halves = halves && node->inputs[i]->was_half;
     }
-    int32_t offset = op->view_offset ? op->view_offset(node) : -1;
-    const void *data = offset >= 0 ? (const uint8_t *)x->data + offset : compute(b, node);
-    Tensor *constant = build_constant(b, y->type, y->shape, y->quant, data);
+    Tensor *constant = defer_node(b, node);
+    if (!constant) {
+        int32_t offset = op->view_offset ? op->view_offset(node) : -1;
+        const void *data =
+            offset >= 0 ? (const uint8_t *)tensor_data(x) + offset : compute(b, node);
+        constant = build_constant(b, y->type, y->shape, y->quant, data);
+    }
     constant->was_half = halves;
     return constant;
 }

@@ -30,7 +30,7 @@ Access *lower_access(Lowering *l, Rows *view, Access access) {
     access.view = view;
     *view = (Rows){access.offset, access.pitch, access.height, NULL};
     if (tensor && tensor_is_fixed(tensor)) {
-        view->constant = lower_constant(l, tensor->type, tensor->data, tensor_count(tensor));
+        view->constant = lower_constant(l, tensor->type, tensor_data(tensor), tensor_count(tensor));
         return region_copy(l->region, &access, sizeof access);
     }
     assert(l->call->access_count < MAX_ACCESSES);
@@ -94,7 +94,10 @@ static const void *intern(Lowering *l, ConstantData wanted) {
     ConstantPool *pool = l->constants;
     if (!pool) return wanted.data;
     size_t bytes = (size_t)wanted.bytes;
-    const ConstantData *known = map_get_bytes(&pool->by_content, wanted.data, bytes);
+    if (mappings_find(&pool->mapped, wanted.data))
+        wanted.data = memcpy(region_alloc_aligned(l->region, bytes), wanted.data, bytes);
+    void **equal = map_place(l->region, &pool->by_content, wanted.data, bytes);
+    const ConstantData *known = *equal;
     if (known && known->type == wanted.type && known->alignment >= wanted.alignment &&
         !known->routine_for == !wanted.routine_for)
         return known->data;
@@ -106,7 +109,7 @@ static const void *intern(Lowering *l, ConstantData wanted) {
     ConstantData *constant = region_copy(l->region, &wanted, sizeof wanted);
     LIST_PUSH(l->region, pool->all, constant);
     map_put_bytes(l->region, &pool->by_address, &constant->data, sizeof constant->data, constant);
-    if (!known) map_put_bytes(l->region, &pool->by_content, constant->data, bytes, constant);
+    if (!known) *equal = constant;
     return constant->data;
 }
 

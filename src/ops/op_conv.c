@@ -70,8 +70,8 @@ static void lower_filters(Lowering *l, Filtering *f) {
     f->out_step = f->out_channels = weights->shape.dim[0];
     f->depth = weights->shape.dim[3];
     f->group_size = f->out_channels / node->attributes.conv.groups;
-    f->weights = lower_constant(l, weights->type, weights->data, tensor_count(weights));
-    if (bias) f->bias = lower_constant(l, bias->type, bias->data, f->out_channels);
+    f->weights = lower_constant(l, weights->type, tensor_data(weights), tensor_count(weights));
+    if (bias) f->bias = lower_constant(l, bias->type, tensor_data(bias), f->out_channels);
     l->call->macs = conv_macs(node);
     lower_work(l, ((double)l->call->macs * (4 + 8.0 / f->depth) +
                    25.0 * (double)tensor_count(node->outputs[0])) /

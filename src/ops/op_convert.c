@@ -120,7 +120,7 @@ static void lower_lookup(Lowering *l) {
     const Tensor *x = l->node->inputs[0];
     Lookup *p = lower_begin(l, &kernel_lookup_i8, shape_rows(x->shape));
     p->count = (int32_t)tensor_count(x) / l->call->rows;
-    p->table = lower_constant(l, TYPE_I8, l->node->inputs[1]->data, 256);
+    p->table = lower_constant(l, TYPE_I8, tensor_data(l->node->inputs[1]), 256);
     lower_read_rows(l, &p->in, x, true);
     lower_write(l, &p->out);
     lower_work(l, 7.0 * p->count);

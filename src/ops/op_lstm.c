@@ -66,9 +66,10 @@ static void lower_lstm(Lowering *l) {
     p->features = shape_last(x[DATA]->shape);
     p->units = shape_last(x[CELL]->shape);
     p->gates = x[BIAS]->shape.dim[0];
-    p->weights = lower_constant(l, TYPE_I8, x[WEIGHTS]->data, tensor_count(x[WEIGHTS]));
-    p->recurrent = lower_constant(l, TYPE_I8, x[RECURRENT]->data, tensor_count(x[RECURRENT]));
-    p->bias = lower_constant(l, TYPE_I32, x[BIAS]->data, tensor_count(x[BIAS]));
+    p->weights = lower_constant(l, TYPE_I8, tensor_data(x[WEIGHTS]), tensor_count(x[WEIGHTS]));
+    p->recurrent =
+        lower_constant(l, TYPE_I8, tensor_data(x[RECURRENT]), tensor_count(x[RECURRENT]));
+    p->bias = lower_constant(l, TYPE_I32, tensor_data(x[BIAS]), tensor_count(x[BIAS]));
     lower_factors(l, p);
     p->in_zero = x[DATA]->quant.zero;
     p->previous_zero = x[PREVIOUS]->quant.zero;

@@ -1,7 +1,7 @@
 #include "ops/table.h"
 
 static bool is_ready(const Graph *graph, const bool *made, const Tensor *tensor) {
-    if (tensor_is_fixed(tensor)) return tensor->data != NULL;
+    if (tensor_is_fixed(tensor)) return tensor->held || tensor->deferral;
     return tensor->graph == graph && (tensor->role != ROLE_ACTIVATION || made[tensor->id]);
 }
 

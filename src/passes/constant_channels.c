@@ -52,30 +52,46 @@ static int32_t stored_result(int64_t sum, Factor factor, int32_t zero, IntBounds
            zero;
 }
 
-/* `range` is that of a varying input, less the zero point; like padding, it includes 0. */
-static double integer_filter(Filter filter, IntBounds range, IntBounds bounds) {
+/* What the input channels of a group can be, less the zero point. */
+typedef struct {
+    IntBounds *ranges; /* a range that is not one value includes 0, like padding */
+    int32_t *fixed;    /* the channels that are one value, other than 0 */
+    int32_t fixed_count;
+} Inputs;
+
+static void bound_inputs(Filter filter, IntBounds range, Inputs *in) {
+    in->fixed_count = 0;
+    for (int32_t c = 0; c < filter.depth; c++) {
+        double value = filter.inputs ? filter.inputs[c] : NAN;
+        in->ranges[c] = range;
+        if (isnan(value)) continue;
+        int32_t known = (int32_t)value - filter.conv->inputs[0]->quant.zero;
+        bool is_fixed = conv_sees_constant(filter.conv, value);
+        in->ranges[c] =
+            is_fixed ? (IntBounds){known, known} : (IntBounds){MIN(known, 0), MAX(known, 0)};
+        if (is_fixed && known) in->fixed[in->fixed_count++] = c;
+    }
+}
+
+static double integer_filter(Filter filter, const Inputs *in, IntBounds bounds) {
     const Node *conv = filter.conv;
     const int8_t *weights =
-        (const int8_t *)conv->inputs[1]->data + (int64_t)filter.index * filter.size;
-    int32_t in_zero = conv->inputs[0]->quant.zero, weight_zero = conv->inputs[1]->quant.zero,
-            zero = conv->outputs[0]->quant.zero;
+        (const int8_t *)tensor_data(conv->inputs[1]) + (int64_t)filter.index * filter.size;
+    int32_t weight_zero = conv->inputs[1]->quant.zero, zero = conv->outputs[0]->quant.zero;
     Factor factor = conv_factor(conv, filter.index);
     int64_t low =
-                conv->input_count > 2 ? ((const int32_t *)conv->inputs[2]->data)[filter.index] : 0,
-            high = low;
-    for (int32_t i = 0; i < filter.size; i++) {
-        double value = filter.inputs ? filter.inputs[i % filter.depth] : NAN;
-        IntBounds x = range;
-        if (!isnan(value)) {
-            int32_t known = (int32_t)value - in_zero;
-            x = conv_sees_constant(conv, value) ? (IntBounds){known, known}
-                                                : (IntBounds){MIN(known, 0), MAX(known, 0)};
-        }
-        int32_t weight = weights[i] - weight_zero;
-        low += weight * (weight < 0 ? x.high : x.low);
-        high += weight * (weight < 0 ? x.low : x.high);
-        /* With no constant input the range only grows, and most filters show their life at once. */
-        if (!filter.inputs && i % 8 == 7 &&
+        conv->input_count > 2 ? ((const int32_t *)tensor_data(conv->inputs[2]))[filter.index] : 0;
+    for (int32_t k = 0; k < in->fixed_count; k++)
+        for (int32_t i = in->fixed[k]; i < filter.size; i += filter.depth)
+            low += (weights[i] - weight_zero) * in->ranges[in->fixed[k]].low;
+    /* From here the range only grows, and most filters show their life at once. */
+    int64_t high = low;
+    for (int32_t i = 0, c = 0; i < filter.size; i++, c = c + 1 < filter.depth ? c + 1 : 0) {
+        IntBounds x = in->ranges[c];
+        int32_t weight = x.low == x.high ? 0 : weights[i] - weight_zero;
+        low += MIN(weight * x.low, weight * x.high);
+        high += MAX(weight * x.low, weight * x.high);
+        if (i % 8 == 7 &&
             stored_result(low, factor, zero, bounds) != stored_result(high, factor, zero, bounds))
             return NAN;
     }
@@ -95,12 +111,18 @@ static void through_conv(const Finder *f, const Node *conv, double *out) {
                                                         : (IntBounds){INT8_MIN, INT8_MAX};
     range = (IntBounds){MIN(range.low - x->quant.zero, 0), MAX(range.high - x->quant.zero, 0)};
     IntBounds bounds = int_bounds(conv);
-    for (int32_t c = 0; c < weights.dim[0]; c++) {
-        int32_t group = c / (weights.dim[0] / conv->attributes.conv.groups);
-        Filter filter = {conv, c, weights.dim[3], (int32_t)shape_product(weights, 1, 4),
-                         in ? in + group * weights.dim[3] : NULL};
-        out[c] = x->type == TYPE_F32 ? float_filter(filter) : integer_filter(filter, range, bounds);
+    const int32_t depth = weights.dim[3], each = weights.dim[0] / conv->attributes.conv.groups;
+    Region *scratch = region_child(f->region);
+    Inputs inputs = {NEW_ARRAY(scratch, IntBounds, depth), NEW_ARRAY(scratch, int32_t, depth), 0};
+    Filter filter = {conv, 0, depth, (int32_t)shape_product(weights, 1, 4), NULL};
+    for (int32_t group = 0; group < conv->attributes.conv.groups; group++) {
+        filter.inputs = in ? in + group * depth : NULL;
+        if (x->type == TYPE_I8) bound_inputs(filter, range, &inputs);
+        for (; filter.index < (group + 1) * each; filter.index++)
+            out[filter.index] = x->type == TYPE_F32 ? float_filter(filter)
+                                                    : integer_filter(filter, &inputs, bounds);
     }
+    region_free(scratch);
 }
 
 /* Runs the node on a single pixel, through constant folding. */
@@ -126,7 +148,7 @@ static void through_pixel(const Finder *f, const Node *node, double *out) {
     const Tensor *y =
         known ? build_node(b, node->op, &node->attributes, operands, node->input_count) : NULL;
     for (int32_t c = 0; y && !builder_failed(b) && c < channels; c++)
-        if (!varies[c]) out[c] = element_get(y->type, y->data, c);
+        if (!varies[c]) out[c] = element_get(y->type, tensor_data(y), c);
     region_free(b->region);
 }
 

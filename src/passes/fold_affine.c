@@ -12,7 +12,7 @@ typedef struct {
 } Affine;
 
 static bool all_finite(const Tensor *constant) {
-    const float *values = constant->data;
+    const float *values = tensor_data(constant);
     for (int64_t i = 0, count = tensor_count(constant); i < count; i++)
         if (!isfinite(values[i])) return false;
     return true;
@@ -61,7 +61,8 @@ static Tensor *scaled_filters(Rewrite *r, Tensor *weights, Tensor *by) {
     if (weights->type == TYPE_F32) return NULL;
     float *scales = NEW_ARRAY(b->region, float, weights->shape.dim[0]);
     for (int32_t c = 0; c < weights->shape.dim[0]; c++) {
-        scales[c] = tensor_scale(weights, c) * ((const float *)by->data)[c % tensor_count(by)];
+        scales[c] =
+            tensor_scale(weights, c) * ((const float *)tensor_data(by))[c % tensor_count(by)];
         if (!isnormal(scales[c]) || scales[c] < 0) return NULL;
     }
     return build_with_quant(b, weights, (Quant){.scales = scales});
@@ -87,7 +88,7 @@ static Tensor *applied(Rewrite *r, Affine affine) {
 }
 
 static Tensor *above_clamp(Rewrite *r, const Node *clamp, Affine affine) {
-    float by = *(const float *)affine.by->data;
+    float by = *(const float *)tensor_data(affine.by);
     float low = clamp->attributes.clamp.low, high = clamp->attributes.clamp.high;
     if (tensor_count(affine.by) > 1 || by == 0) return NULL;
     low = affine.scales ? low * by : low + by;
@@ -103,7 +104,7 @@ static Tensor *into_scale(Rewrite *r, const Node *earlier, Affine affine) {
         return NULL;
     first.by = build_binary(r->b, BINARY_MUL, first.by, affine.by);
     for (int64_t i = 0; i < tensor_count(first.by); i++)
-        if (!isnormal(((const float *)first.by->data)[i])) return NULL;
+        if (!isnormal(((const float *)tensor_data(first.by))[i])) return NULL;
     rewrite_merge_origin(r, earlier);
     return applied(r, first);
 }
@@ -160,5 +161,5 @@ static Tensor *fold(Rewrite *r, const Node *node, Tensor **inputs) {
 const Graph *fold_affine(Region *region, const Graph *graph, const PassOptions *options,
                          Error *error) {
     PassOptions context = *options;
-    return rewrite_graph(region, graph, &(Rewriter){.rule = fold}, &context, error);
+    return rewrite_graph(region, graph, &(Rewriter){.rule = fold, .defers = true}, &context, error);
 }

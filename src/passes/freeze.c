@@ -24,6 +24,6 @@ static Tensor *for_inference(Rewrite *r, const Node *node, Tensor **inputs) {
 
 const Graph *freeze(Region *region, const Graph *graph, const PassOptions *options, Error *error) {
     (void)options;
-    return rewrite_graph(
-        region, graph, &(Rewriter){.rule = for_inference, .fixed_rule = as_constant}, NULL, error);
+    Rewriter rewriter = {.rule = for_inference, .fixed_rule = as_constant, .defers = true};
+    return rewrite_graph(region, graph, &rewriter, NULL, error);
 }

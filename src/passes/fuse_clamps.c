@@ -23,7 +23,7 @@ Tensor *as_clamp(const Node *node, Tensor **inputs, Clamp *clamp) {
     if (!tensor_is_fixed(bound) || tensor_count(bound) != 1 ||
         bound->shape.rank > inputs[swaps]->shape.rank)
         return NULL;
-    float value = *(const float *)bound->data;
+    float value = *(const float *)tensor_data(bound);
     *clamp = composed(a->binary == BINARY_MIN ? CLAMP(-INFINITY, value) : CLAMP(value, INFINITY),
                       a->clamp);
     return isnan(value) ? NULL : inputs[swaps];

@@ -99,8 +99,7 @@ static bool has_weight_on(const Node *conv, const Group *out, int32_t channel) {
     int64_t taps = shape_product(weights->shape, 1, 3);
     for (int32_t filter = 0; filter < weights->shape.dim[0]; filter++)
         for (int64_t tap = 0; tap < taps && is_needed(out, filter); tap++)
-            if (element_get(weights->type, weights->data,
-                            (filter * taps + tap) * weights->shape.dim[3] + channel) !=
+            if (tensor_stored(weights, (filter * taps + tap) * weights->shape.dim[3] + channel) !=
                 weights->quant.zero)
                 return true;
     return false;
@@ -151,15 +150,14 @@ static Tensor *thinned(Builder *b, Tensor *constant, int axis, const Group *grou
     size_t bytes =
         (size_t)shape_product(shape, axis + 1, shape.rank) * (size_t)type_size(constant->type);
     uint8_t *data = builder_alloc(b, constant->type, shape), *to = data;
-    const uint8_t *from = constant->data;
+    const uint8_t *from = tensor_data(constant);
     for (int64_t outer = shape_product(shape, 0, axis); data && outer; outer--)
         for (int32_t i = 0; i < size; i++, from += bytes)
             if (is_needed(group, i)) to = (uint8_t *)memcpy(to, from, bytes) + bytes;
     Quant quant = constant->quant;
     if (quant.scales && axis == 0)
-        quant.scales =
-            thinned(b, build_constant(b, TYPE_F32, SHAPE(size), NO_QUANT, quant.scales), 0, group)
-                ->data;
+        quant.scales = tensor_data(
+            thinned(b, build_constant(b, TYPE_F32, SHAPE(size), NO_QUANT, quant.scales), 0, group));
     Tensor *result = build_constant(b, constant->type, shape, quant, data);
     result->was_half = constant->was_half;
     return result;
@@ -173,7 +171,7 @@ static Tensor *folded_bias(Builder *b, const Node *conv, const Group *in, const 
     int32_t filters = weights->shape.dim[0], depth = weights->shape.dim[3];
     int64_t size = shape_product(weights->shape, 1, 4);
     void *bias = builder_alloc(b, type, SHAPE(filters));
-    if (bias && old) memcpy(bias, old->data, (size_t)tensor_bytes(old));
+    if (bias && old) memcpy(bias, tensor_data(old), (size_t)tensor_bytes(old));
     for (int32_t filter = 0; bias && values && filter < filters; filter++) {
         double sum = 0;
         for (int32_t c = 0; c < depth; c++) {
@@ -182,7 +180,7 @@ static Tensor *folded_bias(Builder *b, const Node *conv, const Group *in, const 
                 sum += (values[c] - x->quant.zero) *
                        (type == TYPE_F32
                             ? tensor_real(weights, i)
-                            : element_get(TYPE_I8, weights->data, i) - weights->quant.zero);
+                            : element_get(TYPE_I8, tensor_data(weights), i) - weights->quant.zero);
         }
         if (type == TYPE_I32)
             ((int32_t *)bias)[filter] =

@@ -18,14 +18,15 @@ Rewrite *rewrite_begin(Region *region, const Graph *graph, const Rewriter *rewri
     static const Rewriter none = {0};
     Rewrite *r =
         rewrite_new(builder_new(region, error), graph, rewriter ? rewriter : &none, context);
+    r->b->defers = r->rewriter->defers;
     bool *updated = NEW_ARRAY(region, bool, graph->tensors.count);
     for (int i = 0; i < graph->updates.count; i++)
         updated[graph->updates.items[i].state->id] = true;
     for (int id = 0; id < graph->tensors.count; id++) {
         const Tensor *old = graph->tensors.items[id];
         if (old->role != ROLE_STATE || !(r->readers[id] || updated[id])) continue;
-        r->mapped[id] =
-            build_state(r->b, build_constant(r->b, old->type, old->shape, old->quant, old->data));
+        r->mapped[id] = build_state(
+            r->b, build_constant(r->b, old->type, old->shape, old->quant, tensor_data(old)));
         builder_name(r->mapped[id], old->name);
     }
     return r;

@@ -27,6 +27,7 @@ typedef struct Rewriter {
     /* Returns what stands in a scan's body for a step of its input `index`, or NULL. May be NULL.
      */
     Tensor *(*slice_rule)(Rewrite *r, Scan *scan, const Node *node, int index);
+    bool defers; /* as its builder does */
 } Rewriter;
 
 /* NULL after an error, whose message names the layer. */

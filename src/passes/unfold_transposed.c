@@ -17,7 +17,7 @@ static Tensor *unfolded_weights(Builder *b, const Tensor *weights, const Window 
     uint8_t *data = builder_alloc(b, weights->type, shape);
     if (!data) return NULL;
     if (weights->type == TYPE_I8) memset(data, weights->quant.zero, (size_t)shape_count(shape));
-    const uint8_t *from = weights->data;
+    const uint8_t *from = tensor_data(weights);
     for (int32_t c = 0; c < channels; c++) {
         for (int32_t tap = 0; tap < w->size[0] * w->size[1]; tap++, from += bytes) {
             int64_t y = tap / w->size[1] * w->dilation[0], x = tap % w->size[1] * w->dilation[1];

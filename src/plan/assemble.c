@@ -74,7 +74,7 @@ static int *add_buffers(Program *program, const Draft *draft, Lives *lives) {
     uint8_t *initial = region_alloc(region, (size_t)program->state_bytes + 1, 1);
     /* Gaps repeat the first byte, so that a uniform state stays so. */
     if (state_end)
-        memset(initial, *(const uint8_t *)draft->stores.items[0].tensor->data,
+        memset(initial, *(const uint8_t *)tensor_data(draft->stores.items[0].tensor),
                (size_t)program->state_bytes);
     for (int i = 0; i < lives->all.count; i++) {
         const Life *life = &lives->all.items[i];
@@ -82,7 +82,8 @@ static int *add_buffers(Program *program, const Draft *draft, Lives *lives) {
         LIST_PUSH(region, program->buffers,
                   (Buffer){store->tensor, (int32_t)offsets[i], life->bytes, life->slots,
                            store->first_task, store->last_task});
-        if (store->is_state) memcpy(initial + offsets[i], store->tensor->data, (size_t)life->bytes);
+        if (store->is_state)
+            memcpy(initial + offsets[i], tensor_data(store->tensor), (size_t)life->bytes);
     }
     program->initial_state = initial;
     return buffer_of;

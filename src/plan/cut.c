@@ -4,6 +4,7 @@
 #include "plan/draft.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Choice 0 is the shortest band; each further one doubles it, and the last takes all rows. */
 enum { BAND_CHOICES = 8, MAX_TICKS = 1024 };
@@ -15,15 +16,15 @@ typedef struct {
 } Trial;
 
 typedef struct {
-    Pace paces[MAX_STAGE_TASKS];
-    int longest;
+    Pace *paces;
+    int longest, looked_at; /* tasks */
     Trial (*trials)[BAND_CHOICES];
 } Start;
 
 struct Cutter {
     Region *region;
     const Draft *draft;
-    Start **starts;
+    Start *starts;
     int64_t *held;      /* the bytes that are alive across the cut before each task */
     double *least_cost; /* of the tasks before each */
 };
@@ -31,7 +32,7 @@ struct Cutter {
 Cutter *cutter_new(Region *region, const Draft *draft) {
     int count = draft->tasks.count;
     Cutter *c = NEW(region, Cutter);
-    *c = (Cutter){region, draft, NEW_ARRAY(region, Start *, count),
+    *c = (Cutter){region, draft, NEW_ARRAY(region, Start, count),
                   NEW_ARRAY(region, int64_t, count + 2), NEW_ARRAY(region, double, count + 1)};
     for (int s = 0; s < draft->stores.count; s++) {
         const Store *store = &draft->stores.items[s];
@@ -47,17 +48,22 @@ Cutter *cutter_new(Region *region, const Draft *draft) {
     return c;
 }
 
-static Start *start_at(Cutter *c, int first) {
-    if (c->starts[first]) return c->starts[first];
-    Start *start = c->starts[first] = NEW(c->region, Start);
-    start->longest = pace_tasks(c->draft, first, start->paces);
-    start->trials = region_alloc(c->region, (size_t)start->longest, sizeof *start->trials);
-    return start;
+/* Looks past the first task only once a cascade is asked for, which with RAM to spare is rare. */
+static bool can_be_stage(Cutter *c, int first, int end) {
+    Start *start = &c->starts[first], known = *start;
+    if (end - first > known.looked_at) {
+        start->looked_at = end - first == 1 ? 1 : MAX_STAGE_TASKS;
+        start->paces = NEW_ARRAY(c->region, Pace, start->looked_at);
+        start->longest = pace_tasks(c->draft, first, start->looked_at, start->paces);
+        start->trials = region_alloc(c->region, (size_t)start->longest, sizeof *start->trials);
+        if (known.trials) memcpy(start->trials, known.trials, sizeof *known.trials);
+    }
+    return end - first <= start->longest;
 }
 
 /* The band is 0 where the choice adds nothing to the last. */
 static Span span_of(Cutter *c, int first, int end, int choice) {
-    const Start *start = start_at(c, first);
+    const Start *start = &c->starts[first];
     int32_t last_tick = pace_last_tick(start->paces, end - first);
     int64_t band =
         choice == BAND_CHOICES - 1 ? last_tick : div_ceil(last_tick, MAX_TICKS) << choice;
@@ -109,7 +115,7 @@ static void try_stage(Cutter *c, int first, int end, int64_t limit, int64_t wish
         int choice = n == 0 ? BAND_CHOICES - 1 : n - 1;
         Span span = span_of(c, first, end, choice);
         if (!span.band) continue;
-        Trial *trial = &c->starts[first]->trials[end - first - 1][choice];
+        Trial *trial = &c->starts[first].trials[end - first - 1][choice];
         try_span(c, &span, limit, trial);
         if (trial->refused || trial->bytes > limit) {
             if (n) return;
@@ -129,7 +135,7 @@ static void follow_ways(Cutter *c, const Way *ways, Cuts *cuts) {
     *cuts = (Cuts){0};
     for (int end = c->draft->tasks.count; end; end = ways[end].first) {
         Way way = ways[end];
-        const Trial *trial = &c->starts[way.first]->trials[end - way.first - 1][way.choice];
+        const Trial *trial = &c->starts[way.first].trials[end - way.first - 1][way.choice];
         Span span = span_of(c, way.first, end, way.choice);
         LIST_PUSH(c->region, cuts->spans, span);
         cuts->cost += trial->cost;
@@ -156,7 +162,7 @@ bool cutter_cut(Cutter *c, int64_t limit, int64_t wish, Cuts *cuts) {
                 c->held[first + 1] <= c->draft->options.target->cache_bytes)
                 break;
             double least = ways[first].weight + c->least_cost[end] - c->least_cost[first];
-            if (least * (1 + 1e-9) < ways[end].weight && end - first <= start_at(c, first)->longest)
+            if (least * (1 + 1e-9) < ways[end].weight && can_be_stage(c, first, end))
                 try_stage(c, first, end, limit, wish, ways);
         }
     }

@@ -98,8 +98,9 @@ typedef struct {
     int64_t bytes; /* the most that a stage needs on its own */
 } Cuts;
 
-/* The paces of a stage that starts at task `first`. Returns how many tasks it can have. */
-int pace_tasks(const Draft *draft, int first, Pace paces[MAX_STAGE_TASKS]);
+/* The paces of a stage that starts at task `first`. Returns how many tasks it can have, up to
+ * `most`. */
+int pace_tasks(const Draft *draft, int first, int most, Pace *paces);
 int32_t pace_last_tick(const Pace *paces, int count);
 
 typedef struct Cutter Cutter;

@@ -93,11 +93,11 @@ static Pace leading_pace(const Call *call, int32_t ticks) {
     return pace;
 }
 
-int pace_tasks(const Draft *draft, int first, Pace paces[MAX_STAGE_TASKS]) {
+int pace_tasks(const Draft *draft, int first, int most, Pace *paces) {
     const Call *lead = draft->tasks.items[first].call;
     int32_t ticks = main_read(lead) ? main_read(lead)->height : lead->rows;
     int count = 0;
-    for (; count < MAX_STAGE_TASKS && first + count < draft->tasks.count; count++) {
+    for (; count < most && first + count < draft->tasks.count; count++) {
         const Task *task = &draft->tasks.items[first + count];
         paces[count] = (Pace){0};
         if (count && (task->begins_stage || draft->options.plain || task->call->rows == 1 ||

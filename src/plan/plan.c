@@ -87,7 +87,8 @@ static Plan try_limits(Draft *draft, Cutter *cutter, int64_t limit, Goal goal, P
 static bool refuse_rows(const Draft *draft, Error *error) {
     const Store *image = &draft->stores.items[draft->inputs.items[draft->fed_input].store];
     Pace paces[MAX_STAGE_TASKS];
-    int culprit = MIN(pace_tasks(draft, 0, paces), MIN(image->last_task, draft->tasks.count - 1));
+    int culprit = MIN(pace_tasks(draft, 0, MAX_STAGE_TASKS, paces),
+                      MIN(image->last_task, draft->tasks.count - 1));
     const Origin *origin = draft->tasks.items[culprit].call->origin;
     return FAIL(error, "--input-rows: %s needs the whole input at once" ROWS_WAY_OUT,
                 image->is_output ? "an output"

@@ -47,6 +47,7 @@ typedef struct PlanOptions {
     bool plain;        /* one whole layer at a time, on portable kernels, with nothing fused */
     Storage storage;
     int threads;
+    Mappings mapped; /* the model's files */
     /* The capacities of several RAMs, the fastest first; none means one arena. */
     LIST(int64_t) pools;
     bool inputs_apart,

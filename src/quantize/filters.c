@@ -12,7 +12,7 @@ enum { SMALLEST_EMBEDDING = 4096 };
 static bool is_finite_constant(const Tensor *tensor) {
     if (!tensor_is_fixed(tensor)) return false;
     for (int64_t i = 0, n = tensor->type == TYPE_F32 ? tensor_count(tensor) : 0; i < n; i++)
-        if (!isfinite(((const float *)tensor->data)[i])) return false;
+        if (!isfinite(((const float *)tensor_data(tensor))[i])) return false;
     return true;
 }
 
@@ -102,7 +102,7 @@ bool filter_is_fragile(const Filter *filter, double in_step) {
 
 static double real_bias(const Node *node, int32_t channel) {
     if (node->input_count < 3) return 0;
-    double stored = element_get(node->inputs[2]->type, node->inputs[2]->data, channel);
+    double stored = element_get(node->inputs[2]->type, tensor_data(node->inputs[2]), channel);
     if (node->inputs[0]->type == TYPE_F32) return stored;
     return stored * node->inputs[0]->quant.scale * tensor_scale(node->inputs[1], channel);
 }
@@ -139,7 +139,7 @@ Tensor *build_narrow_embedding(Builder *b, const Node *node, Tensor *const *inpu
     if (node->op != OP_GATHER || table->type != TYPE_F32 ||
         tensor_count(table) < SMALLEST_EMBEDDING || !is_finite_constant(table))
         return NULL;
-    Quant quant = range_quant(range_of(table->data, tensor_count(table)));
+    Quant quant = range_quant(range_of(tensor_data(table), tensor_count(table)));
     Tensor *operands[] = {build_quantize(b, inputs[0], TYPE_I8, quant, false), inputs[1]};
     return build_dequantize(b, build_node(b, OP_GATHER, &node->attributes, operands, 2));
 }

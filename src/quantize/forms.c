@@ -16,7 +16,7 @@ enum { NARROW_SLICE = 8 };
 static bool range_known(const Fact *facts, const Tensor *tensor, Range *range) {
     if (tensor->type != TYPE_F32) return false;
     bool fixed = tensor_is_fixed(tensor);
-    *range = fixed ? range_of(tensor->data, tensor_count(tensor)) : facts[tensor->id].range;
+    *range = fixed ? range_of(tensor_data(tensor), tensor_count(tensor)) : facts[tensor->id].range;
     return fixed ? isfinite(range->high - range->low) : facts[tensor->id].ranged;
 }
 
@@ -200,6 +200,7 @@ void choose_forms(const Graph *graph, const Filters *filters, const ShrinkOption
 }
 
 Quant chosen_quant(const Fact *facts, const Tensor *tensor) {
-    if (tensor_is_fixed(tensor)) return range_quant(range_of(tensor->data, tensor_count(tensor)));
+    if (tensor_is_fixed(tensor))
+        return range_quant(range_of(tensor_data(tensor), tensor_count(tensor)));
     return range_quant(facts[root_of(facts, tensor->id)].range);
 }

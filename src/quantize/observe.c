@@ -37,7 +37,7 @@ void observer_run(Observer *observer, Batch batch, int64_t sample) {
 }
 
 const void *observer_value(const Observer *observer, const Tensor *tensor) {
-    if (tensor_is_fixed(tensor)) return tensor->data;
+    if (tensor_is_fixed(tensor)) return tensor_data(tensor);
     return exec_output(observer->machine, observer->output_of[tensor->id]);
 }
 

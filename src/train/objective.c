@@ -59,7 +59,7 @@ static void set_value(Context *context, const Tensor *parameter, Tensor *value) 
 static Tensor *input_or_constant(Rewrite *r, Tensor *fixed) {
     Tensor *value = current_value(r->context, fixed);
     if (value || fixed->role == ROLE_CONSTANT) return value ? value : fixed;
-    return build_constant(r->b, fixed->type, fixed->shape, fixed->quant, fixed->data);
+    return build_constant(r->b, fixed->type, fixed->shape, fixed->quant, tensor_data(fixed));
 }
 
 static Tensor *train_batch_norm(Rewrite *r, const Node *node, Tensor **inputs) {

@@ -54,7 +54,7 @@ static Tensor *add_array(StepBuilder *s, const char *name, Tensors parameters, i
     Shape shape = array_shape(parameters);
     float *data = builder_alloc(b, TYPE_F32, shape), *at = data;
     for (int i = 0; data && i < parameters.count; at += tensor_count(parameters.items[i++]))
-        memcpy(at, parameters.items[i]->data, (size_t)tensor_bytes(parameters.items[i]));
+        memcpy(at, tensor_data(parameters.items[i]), (size_t)tensor_bytes(parameters.items[i]));
     Tensor *state = build_state(b, build_constant(b, TYPE_F32, shape, NO_QUANT, data));
     builder_name(state, name);
     share_out(s, state, parameters.count, first, learns);

@@ -151,7 +151,7 @@ static bool keep_weights(const Trainer *t) {
     for (int a = 0; a < COUNT_OF(arrays) && arrays[a].count; a++) {
         const float *at = runner->state.items[1 + a].data;
         for (int i = 0; i < arrays[a].count; i++) {
-            float *values = (float *)arrays[a].items[i]->data;
+            float *values = (float *)tensor_data(arrays[a].items[i]);
             for (int64_t k = 0, count = tensor_count(arrays[a].items[i]); k < count; k++)
                 if (!isfinite(values[k] = *at++)) return diverged(t, "the weights are");
         }
@@ -181,7 +181,7 @@ static const char *model_fingerprint(const Trainer *t) {
     Map changing = {0};
     for (int a = 0; a < COUNT_OF(arrays); a++)
         for (int i = 0; i < arrays[a].count; i++)
-            map_put_bytes(t->region, &changing, &arrays[a].items[i]->data, sizeof(void *),
+            map_put_bytes(t->region, &changing, &arrays[a].items[i]->held, sizeof(void *),
                           &changing);
     uint64_t hash = FINGERPRINT_START;
     for (int i = 0; i < all->count; i++) {

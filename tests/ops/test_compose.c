@@ -27,8 +27,9 @@ static void assert_array(Builder *b, const Tensor *x, Shape shape, const double 
     assert_string_equal(shape_text(b->region, x->shape), shape_text(b->region, shape));
     assert_int_equal(tensor_count(x), count);
     for (int i = 0; i < count; i++)
-        if (element_get(x->type, x->data, i) != values[i])
-            fail_msg("element %d is %g, not %g", i, element_get(x->type, x->data, i), values[i]);
+        if (element_get(x->type, tensor_data(x), i) != values[i])
+            fail_msg("element %d is %g, not %g", i, element_get(x->type, tensor_data(x), i),
+                     values[i]);
 }
 
 static void assert_refused(Builder *b, const char *part) {
@@ -174,7 +175,8 @@ static void a_conv_and_its_matrix_form_agree(void **state) {
         const Tensor *product = build_conv_as_matmul(b, op, x, weights, NULL, attributes);
         assert_no_error(b->error);
         assert_true(shape_equal(direct->shape, product->shape));
-        assert_memory_equal(direct->data, product->data, (size_t)tensor_bytes(direct));
+        assert_memory_equal(tensor_data(direct), tensor_data(product),
+                            (size_t)tensor_bytes(direct));
     }
 }
 

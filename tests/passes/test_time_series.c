@@ -194,7 +194,7 @@ static void assert_same_results(Maker *m, const Graph *changed, const Graph *pla
     assert_no_error(&m->error);
     const Tensor *x = plain->inputs.items[0].tensor, *y = plain->outputs.items[0].tensor;
     assert_true(shape_equal(changed->outputs.items[0].tensor->shape, y->shape));
-    const void *input = noise(m, x->type, x->shape, x->quant)->data;
+    const void *input = tensor_data(noise(m, x->type, x->shape, x->quant));
     assert_same(y, run(machine_for(m->region, changed, true), input),
                 run(machine_for(m->region, plain, true), input), seed);
 }
@@ -246,10 +246,10 @@ static void assert_stream_follows_window(Maker *m, const Graph *framed, const Gr
     for (int round = 0; round < 2; round++) {
         Tensor *signal = noise(m, x->type, shape, x->quant);
         for (int32_t t = 0; t < shape.dim[axis]; t++) {
-            const void *got = run(stepped, build_slice(m->b, signal, axis, t, 1, 1)->data);
+            const void *got = run(stepped, tensor_data(build_slice(m->b, signal, axis, t, 1, 1)));
             if (t + 1 < window) continue;
             const Tensor *frames = build_slice(m->b, signal, axis, t + 1 - window, window, 1);
-            assert_same(newest, got, run(whole, frames->data) + skipped, seed);
+            assert_same(newest, got, run(whole, tensor_data(frames)) + skipped, seed);
         }
         exec_reset(stepped);
     }

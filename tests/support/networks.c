@@ -175,7 +175,8 @@ static Tensor *elementwise(Maker *m, Tensor *x) {
         return one_in(m, 2) ? build_clamp(m->b, x, some_clamp(m))
                             : build_unary(m->b, one_in(m, 2) ? UNARY_NEG : UNARY_TANH, x);
     return build_lookup(
-        m->b, x, random_constant(m->b, &m->random, TYPE_I8, SHAPE(256), NO_QUANT)->data, m->quant);
+        m->b, x, tensor_data(random_constant(m->b, &m->random, TYPE_I8, SHAPE(256), NO_QUANT)),
+        m->quant);
 }
 
 static Tensor *mean(Maker *m, Tensor *x) {

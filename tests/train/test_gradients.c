@@ -250,7 +250,7 @@ static void check_function(Region *region, Function *function, int variant, uint
     assert_no_error(&error);
     float *inputs[3];
     for (int i = 0; i < graph->inputs.count; i++)
-        inputs[i] = (float *)constant(&m, graph->inputs.items[i].tensor->shape)->data;
+        inputs[i] = (float *)tensor_data(constant(&m, graph->inputs.items[i].tensor->shape));
     const Graph *both = with_gradients(region, graph, weights, &error);
     assert_no_error(&error);
     const Program *programs[2];
@@ -311,7 +311,7 @@ static void dropout_drops_its_share_and_keeps_the_mean(void **state) {
         Tensor *inputs[] = {build_filled(b, TYPE_F32, SHAPE(100, COUNT / 100), NO_QUANT, 3),
                             build_ints(b, TYPE_I32, (int64_t[]){seed}, 1)};
         masks[seed] =
-            build_node(b, OP_GATE, &(Attributes){.gate = {.rate = 0.25F}}, inputs, 2)->data;
+            tensor_data(build_node(b, OP_GATE, &(Attributes){.gate = {.rate = 0.25F}}, inputs, 2));
     }
     int dropped = 0, in_both = 0;
     for (int i = 0; i < COUNT; i++) {

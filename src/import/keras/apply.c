@@ -103,9 +103,13 @@ static const json_t *setting_of(LayerCall *c, const char *role, const char *sett
 static KerasWeight *add_weight(LayerCall *c, KerasLayer *owner, const char *role, Shape shape) {
     Reader *reader = c->reader;
     Region *region = c->b->region;
-    float *data = reader->im->model->missing_weights
-                      ? (float *)import_stand_in(reader->im, shape)->data
-                      : builder_alloc(c->b, TYPE_F32, shape);
+    float *data = NULL;
+    if (reader->im->model->missing_weights)
+        data = (float *)tensor_data(import_stand_in(reader->im, shape));
+    else if (reader->source->for_training)
+        data = builder_alloc(c->b, TYPE_F32, shape);
+    else
+        builder_reserve(c->b, TYPE_F32, shape);
     if (builder_failed(c->b)) return NULL;
     KerasWeight *weight = NEW(region, KerasWeight);
     *weight = (KerasWeight){.layer = owner,

@@ -79,12 +79,12 @@ void call_add_keywords(LayerCall *c, const json_t *object, Resolver *resolve, vo
 
 /* Its place among names that '|' separates, or -1. */
 static int place_among(const char *name, const char *names) {
-    size_t length = strlen(name);
-    for (int place = 0;; place++) {
-        size_t size = strcspn(names, "|");
-        if (size == length && memcmp(names, name, size) == 0) return place;
-        if (!names[size]) return -1;
-        names += size + 1;
+    for (int place = 0;; place++, names++) {
+        const char *rest = name;
+        while (*rest && *rest == *names && *names != '|') rest++, names++;
+        if (!*rest && (!*names || *names == '|')) return place;
+        while (*names && *names != '|') names++;
+        if (!*names) return -1;
     }
 }
 

@@ -12,7 +12,7 @@
 typedef struct {
     Importer *im;
     KerasSource *source;
-    Region *scope; /* of the stored weights, which are copied out */
+    Region *scope; /* of what is not needed once the weights are loaded */
     Manifest manifest;
     Hdf5File hdf5;
 } Opening;
@@ -200,8 +200,11 @@ static void import_opened(Opening *o) {
         keras_load_manifest(im, source, &o->manifest);
     else
         keras_load_hdf5(im, source, &o->hdf5);
-    for (int i = 0; i < source->weights.count; i++)
-        source->weights.items[i]->parameter->was_half = source->weights.items[i]->was_half;
+    for (int i = 0; i < source->weights.count; i++) {
+        const KerasWeight *weight = source->weights.items[i];
+        weight->parameter->held = weight->data;
+        weight->parameter->was_half = weight->was_half;
+    }
 }
 
 static void import(Importer *im) {

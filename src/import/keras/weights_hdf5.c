@@ -24,7 +24,8 @@ static void fill(Loader *l, KerasWeight *weight, const Hdf5Array *dataset, const
                      weight->role, shape_text(l->region, weight->shape),
                      shape_text(l->region, dataset->shape));
     } else {
-        memcpy(weight->data, dataset->data, (size_t)shape_count(weight->shape) * sizeof(float));
+        weight->data = region_copy(l->im->region, dataset->data,
+                                   (size_t)shape_count(weight->shape) * sizeof(float));
         weight->stored_as = region_format(l->im->region, "%s", dataset->path);
         weight->was_half = dataset->was_half;
     }

@@ -94,6 +94,15 @@ static const ManifestEntry *find_entry(Importer *im, const Manifest *manifest, c
     return NULL;
 }
 
+static const float *floats_of(Region *region, const ManifestEntry *entry) {
+    const void *stored = manifest_values(region, entry);
+    if (entry->type == TYPE_F32) return stored;
+    float *floats = NEW_ARRAY(region, float, shape_count(entry->shape));
+    for (int64_t k = 0; k < shape_count(entry->shape); k++)
+        floats[k] = (float)element_get(entry->type, stored, k);
+    return floats;
+}
+
 bool keras_load_manifest(Importer *im, KerasSource *source, const Manifest *manifest) {
     Map index = index_components(im->region, manifest);
     bool *taken = NEW_ARRAY(im->region, bool, manifest->entries.count);
@@ -105,14 +114,7 @@ bool keras_load_manifest(Importer *im, KerasSource *source, const Manifest *mani
             import_block(im, "two layers claim the weight '%s'; give the layers unique names",
                          printable(im->region, entry->name));
         taken[entry - manifest->entries.items] = true;
-        if (entry->type == TYPE_F32) {
-            manifest_decode(entry, weight->data);
-        } else {
-            void *stored = builder_alloc(im->b, entry->type, entry->shape);
-            manifest_decode(entry, stored);
-            for (int64_t k = 0; k < shape_count(entry->shape); k++)
-                weight->data[k] = (float)element_get(entry->type, stored, k);
-        }
+        weight->data = (float *)floats_of(im->region, entry);
         weight->stored_as = entry->name;
         weight->was_half = entry->storage == STORED_HALF;
     }

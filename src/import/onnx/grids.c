@@ -4,13 +4,13 @@
 /* A reshaped constant shares its data, and so its grid. */
 void onnx_note_grid(Reader *reader, const Tensor *constant, Grid grid) {
     Region *region = reader->im->region;
-    map_put_bytes(region, &reader->grids, &constant->data, sizeof constant->data,
+    map_put_bytes(region, &reader->grids, &constant->held, sizeof constant->held,
                   region_copy(region, &grid, sizeof grid));
 }
 
 const Grid *onnx_grid_of(const Reader *reader, const Tensor *constant) {
     if (constant->role != ROLE_CONSTANT || constant->type != TYPE_F32) return NULL;
-    return map_get_bytes(&reader->grids, &constant->data, sizeof constant->data);
+    return map_get_bytes(&reader->grids, &constant->held, sizeof constant->held);
 }
 
 Tensor *onnx_narrow(Reader *reader, Tensor *x) {
@@ -21,7 +21,7 @@ Tensor *onnx_narrow(Reader *reader, Tensor *x) {
     if (scales.count > 1 && (grid->axis != 0 || scales.count != x->shape.dim[0])) return x;
     int8_t *steps = builder_alloc(b, TYPE_I8, x->shape);
     if (!steps) return x;
-    const float *values = x->data;
+    const float *values = tensor_data(x);
     for (int64_t i = 0, count = tensor_count(x), each = count / scales.count; i < count; i++) {
         float scale = scales.at[i / each], step = roundf(values[i] / scale);
         float stored = step + (float)grid->zero;

@@ -7,7 +7,7 @@ static Tensor *gather_as_slice(Builder *b, Tensor *x, Tensor *indices, int axis)
     if (!tensor_is_fixed(indices) || indices->type == TYPE_F32 || indices->shape.rank > 1 || !count)
         return NULL;
     for (int64_t i = 0; i < count; i++) {
-        int64_t index = element_get_int(indices->type, indices->data, i);
+        int64_t index = element_get_int(indices->type, tensor_data(indices), i);
         if (index < -size || index >= size) return NULL;
         if (index < 0) index += size;
         if (i == 0) first = index;

@@ -109,8 +109,8 @@ static Tensor *look_up(Builder *b, Tensor *x, Tensor *values, Goal goal) {
     const Tensor *table = build_quantize(b, values, TYPE_I8, goal.quant, true);
     if (builder_failed(b)) return x;
     bool changes = !quant_equal(x->quant, goal.quant);
-    for (int i = 0; i < 256; i++) changes |= ((const int8_t *)table->data)[i] != i - 128;
-    return changes ? build_lookup(b, x, table->data, goal.quant) : x;
+    for (int i = 0; i < 256; i++) changes |= ((const int8_t *)tensor_data(table))[i] != i - 128;
+    return changes ? build_lookup(b, x, tensor_data(table), goal.quant) : x;
 }
 
 static Tensor *rescale(Builder *b, Tensor *x, Goal goal) {
@@ -135,7 +135,8 @@ static Tensor *integer_bias(Builder *b, const Tensor *x, const Tensor *weights, 
     for (int32_t c = 0; steps && c < shape.dim[0]; c++) {
         double unit = (double)x->quant.scale * tensor_scale(weights, c), room = INT32_MAX;
         for (int64_t i = c * taps; i < (c + 1) * taps; i++)
-            room -= UINT8_MAX * abs(((const int8_t *)weights->data)[i] - weights->quant.zero);
+            room -=
+                UINT8_MAX * abs(((const int8_t *)tensor_data(weights))[i] - weights->quant.zero);
         double real =
             (bias ? tensor_real(bias, c) : 0) + (goal.bias ? tensor_real(goal.bias, c) : 0);
         double step = fmax(-room, fmin(rint(real / unit), room));

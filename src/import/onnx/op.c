@@ -182,7 +182,7 @@ Floats onnx_floats(Op *op, const char *name, int index) {
     if (onnx_has_input(op, index)) {
         const Tensor *x = build_cast(op->b, onnx_input(op, index), TYPE_F32);
         if (!tensor_is_fixed(x)) onnx_ints(op, name, index); /* for its error */
-        return onnx_failed(op) ? (Floats){0} : (Floats){x->data, (int)tensor_count(x)};
+        return onnx_failed(op) ? (Floats){0} : (Floats){tensor_data(x), (int)tensor_count(x)};
     }
     const OnnxAttribute *attribute = find(op, name, NUMBERS);
     return attribute ? (Floats){attribute->numbers, (int)attribute->n_numbers} : (Floats){0};

@@ -123,7 +123,7 @@ static Tensor *valid_steps(Op *op, int32_t steps) {
     Tensor *valid =
         build_binary(b, BINARY_LESS, onnx_along_axis(b, build_iota(b, steps), 0, 3), lengths);
     bool all = !onnx_failed(op) && tensor_is_fixed(valid) &&
-               !memchr(valid->data, false, (size_t)tensor_count(valid));
+               !memchr(tensor_data(valid), false, (size_t)tensor_count(valid));
     return all ? NULL : valid;
 }
 

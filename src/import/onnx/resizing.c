@@ -70,7 +70,7 @@ static Tensor *resize_image(Builder *b, const Resize *r, Tensor *x, int first) {
     ResizeAttributes resize = {.kind = r->mode == NEAREST ? RESIZE_NEAREST : RESIZE_LINEAR};
     for (int k = 0; k < 2; k++) {
         resize.size[k] = r->to.dim[first + k];
-        resize.at[k] = positions(b, r, first + k)->data;
+        resize.at[k] = tensor_data(positions(b, r, first + k));
     }
     if (builder_failed(b)) return x;
     int channels = first == 2 ? 1 : 3;

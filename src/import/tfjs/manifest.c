@@ -52,29 +52,44 @@ static const char *path_at(const json_t *paths, size_t index) {
     return path ? path : "";
 }
 
-/* The shards of one group, joined. */
-static const uint8_t *read_shards(Region *region, const Bundle *bundle, const json_t *paths,
-                                  int64_t expected, Error *error) {
+static int64_t stored_bytes(const ManifestEntry *entry) {
+    return shape_count(entry->shape) * stored_size(entry);
+}
+
+/* Those of one group that are not empty, or NULL. An entry may span several. */
+static Bytes *read_shards(Region *region, const Bundle *bundle, const json_t *paths,
+                          int64_t expected, Error *error) {
     size_t count = json_array_size(paths);
-    uint8_t *joined = count == 1 ? NULL : region_alloc(region, (size_t)expected, 1);
-    Bytes shard = {0};
+    Bytes *shards = NEW_ARRAY(region, Bytes, count + 1), *next = shards;
     int64_t total = 0;
-    for (size_t i = 0; i < count && total <= expected && !error->failed; i++) {
-        Region *scope = joined ? region_child(region) : region;
-        if (bundle_read(scope, bundle, path_at(paths, i), &shard, error)) {
-            if (joined && total + (int64_t)shard.size <= expected)
-                memcpy(joined + total, shard.data, shard.size);
-            total += (int64_t)shard.size;
-        }
-        if (joined) region_free(scope);
+    for (size_t i = 0; i < count && total <= expected; i++) {
+        if (!bundle_keep(bundle, path_at(paths, i), next, error)) return NULL;
+        total += (int64_t)next->size;
+        next += next->size > 0;
     }
-    if (total != expected)
-        error_set(error,
-                  "the weights in %s are %s bytes, but the manifest lists %s\n"
-                  "  a shard is cut short, or belongs to another model: copy the files again",
-                  json_excerpt(region, paths), with_commas(region, total),
-                  with_commas(region, expected));
-    return joined ? joined : shard.data;
+    if (total == expected) return shards;
+    error_set(error,
+              "the weights in %s are %s bytes, but the manifest lists %s\n"
+              "  a shard is cut short, or belongs to another model: copy the files again",
+              json_excerpt(region, paths), with_commas(region, total),
+              with_commas(region, expected));
+    return NULL;
+}
+
+/* Takes bytes off the front of the shards. They stay in place if they are aligned and in one. */
+static const uint8_t *take_bytes(Region *region, Bytes **shards, size_t size, size_t alignment) {
+    const uint8_t *start = (*shards)->data;
+    bool stays = size && size <= (*shards)->size && (uintptr_t)start % alignment == 0;
+    uint8_t *copy = stays ? NULL : region_alloc(region, size, 1);
+    for (size_t done = 0; done < size;) {
+        Bytes *shard = *shards;
+        size_t part = MIN(size - done, shard->size);
+        if (copy) memcpy(copy + done, shard->data, part);
+        *shard = (Bytes){shard->data + part, shard->size - part};
+        *shards += !shard->size;
+        done += part;
+    }
+    return stays ? start : copy;
 }
 
 static bool read_group(Region *region, const Bundle *bundle, const json_t *group,
@@ -89,7 +104,7 @@ static bool read_group(Region *region, const Bundle *bundle, const json_t *group
             error_prefix(error, "weight '%s'", printable(region, entry.name));
             return false;
         }
-        bytes += shape_count(entry.shape) * stored_size(&entry);
+        bytes += stored_bytes(&entry);
         LIST_PUSH(region, manifest->entries, entry);
     }
     *all_bytes += bytes;
@@ -97,13 +112,13 @@ static bool read_group(Region *region, const Bundle *bundle, const json_t *group
         return FAIL(error, "the weights are past the limit of %s bytes",
                     with_commas(region, LIMIT_FILE_BYTES));
     if (manifest->missing || first == manifest->entries.count) return true;
-    const uint8_t *at = read_shards(region, bundle, json_object_get(group, "paths"), bytes, error);
-    for (int i = first; i < manifest->entries.count && !error->failed; i++) {
+    Bytes *shards = read_shards(region, bundle, json_object_get(group, "paths"), bytes, error);
+    for (int i = first; shards && i < manifest->entries.count; i++) {
         ManifestEntry *entry = &manifest->entries.items[i];
-        entry->bytes = at;
-        at += shape_count(entry->shape) * stored_size(entry);
+        entry->bytes = take_bytes(bundle->region, &shards, (size_t)stored_bytes(entry),
+                                  (size_t)stored_size(entry));
     }
-    return !error->failed;
+    return shards != NULL;
 }
 
 /* A path that leads out of the folder is never merely missing: reading it gives the error. */
@@ -137,12 +152,10 @@ bool manifest_read(Region *region, const Bundle *bundle, const json_t *root, Man
     return true;
 }
 
-void manifest_decode(const ManifestEntry *entry, void *data) {
+const void *manifest_values(Region *region, const ManifestEntry *entry) {
+    if (entry->storage == STORED_PLAIN && entry->type != TYPE_BOOL) return entry->bytes;
     int64_t count = shape_count(entry->shape);
-    if (entry->storage == STORED_PLAIN && entry->type != TYPE_BOOL) {
-        memcpy(data, entry->bytes, (size_t)(count * type_size(entry->type)));
-        return;
-    }
+    void *data = region_alloc(region, (size_t)count, (size_t)type_size(entry->type));
     int size = stored_size(entry);
     for (int64_t i = 0; i < count; i++) {
         const uint8_t *at = entry->bytes + i * size;
@@ -152,4 +165,5 @@ void manifest_decode(const ManifestEntry *entry, void *data) {
                                                        : stored * entry->scale + entry->lowest;
         element_set(entry->type, data, i, entry->type == TYPE_F32 ? value : round(value));
     }
+    return data;
 }

@@ -9,7 +9,7 @@ typedef struct {
     Shape shape;
     enum { STORED_PLAIN, STORED_UINT8, STORED_UINT16, STORED_HALF } storage;
     double scale, lowest; /* of the two integer storages */
-    const uint8_t *bytes; /* unaligned; NULL when the shards are missing */
+    const uint8_t *bytes; /* aligned; NULL when the shards are missing */
 } ManifestEntry;
 
 typedef struct {
@@ -17,8 +17,9 @@ typedef struct {
     const char *missing; /* if no shard is there, the error for anyone who wants results */
 } Manifest;
 
-/* `root` is the whole of model.json. What is read lasts as long as the region. */
+/* `root` is the whole of model.json. The entries last as long as the region, and their
+ * bytes as long as the bundle's. */
 bool manifest_read(Region *region, const Bundle *bundle, const json_t *root, Manifest *manifest,
                    Error *error);
-/* Writes the entry's elements, in its own type. */
-void manifest_decode(const ManifestEntry *entry, void *data);
+/* The entry's elements, in its own type: its very bytes, if they need no decoding. */
+const void *manifest_values(Region *region, const ManifestEntry *entry);

@@ -66,8 +66,8 @@ static Tensor *constant_of(GraphReader *g, const Vertex *vertex) {
     if (!entry->bytes && entry->type == TYPE_F32) return import_stand_in(g->im, entry->shape);
     /* Shapes and axes are among the weights, so without them there is no graph. */
     if (!entry->bytes) return builder_fail(b, "%s", g->im->model->missing_weights);
-    void *data = builder_alloc(b, entry->type, entry->shape);
-    if (data) manifest_decode(entry, data);
+    const void *data =
+        builder_reserve(b, entry->type, entry->shape) ? manifest_values(b->region, entry) : NULL;
     Tensor *tensor = build_constant(b, entry->type, entry->shape, NO_QUANT, data);
     tensor->was_half = entry->storage == STORED_HALF;
     return tensor;

@@ -73,7 +73,7 @@ Tensor *tflite_if(Op *op) {
     Tensor *condition = build_reshape(b, tflite_tensor(b, op->values[0]), (Shape){0});
     if (builder_failed(b)) return NULL;
     if (tensor_is_fixed(condition)) {
-        run_branch(op, element_get_int(condition->type, condition->data, 0) ? THEN : ELSE,
+        run_branch(op, element_get_int(condition->type, tensor_data(condition), 0) ? THEN : ELSE,
                    op->results);
         return NULL;
     }
@@ -143,7 +143,7 @@ static int64_t count_trips(Op *op, Subgraph *test, Subgraph *body) {
             builder_fail(b, "how often it runs depends on run-time data\n"
                             "  fix the input that decides that with --input-value");
         if (builder_failed(b)) break;
-        if (!element_get_int(flag->type, flag->data, 0)) return trips;
+        if (!element_get_int(flag->type, tensor_data(flag), 0)) return trips;
         if (trips == MOST_TRIPS)
             builder_fail(b, "it runs more often than the limit of %d times", MOST_TRIPS);
         try_out(op, body, &counting, values, values);

@@ -133,13 +133,18 @@ static bool read_quant(Declared *d, Error *error) {
            FAIL(error, "its %d scales do not fit its axis %d", scales.count, d->channel_axis);
 }
 
-static void decode(const Declared *d, const uint8_t *stored, int64_t count, void *data) {
-    if (types[d->code].bits == 8 * type_size(d->type) && d->type != TYPE_BOOL) {
-        memcpy(data, stored, (size_t)(count * type_size(d->type)));
-        return;
-    }
+/* The stored bytes themselves, if they need no change. */
+static const void *decoded(Region *region, const Declared *d, const uint8_t *stored) {
+    const int64_t count = shape_count(d->shape);
+    const size_t size = (size_t)type_size(d->type);
+    if (!tflite_is_narrow(d) && d->type != TYPE_BOOL && !is_shifted(d))
+        return (uintptr_t)stored % size ? region_copy(region, stored, (size_t)count * size)
+                                        : stored;
+    void *data = region_alloc(region, (size_t)count, size);
     for (int64_t i = 0; i < count; i++) {
-        if (d->type == TYPE_BOOL) {
+        if (is_shifted(d)) {
+            ((uint8_t *)data)[i] = stored[i] ^ 0x80;
+        } else if (d->type == TYPE_BOOL) {
             ((uint8_t *)data)[i] = stored[i] != 0;
         } else if (d->code == CODE_INT4) {
             ((int8_t *)data)[i] = (int8_t)(((stored[i / 2] >> i % 2 * 4 & 15) ^ 8) - 8);
@@ -150,13 +155,13 @@ static void decode(const Declared *d, const uint8_t *stored, int64_t count, void
             memcpy((float *)data + i, &bits, sizeof bits);
         }
     }
+    return data;
 }
 
 static bool read_constant(File *file, Declared *d, Bytes stored) {
     Builder *b = file->im->b;
     int bits = types[d->code].bits;
-    void *data = builder_alloc(b, d->type, d->shape);
-    if (!data) return false;
+    if (!builder_reserve(b, d->type, d->shape)) return false;
     int64_t count = shape_count(d->shape), bytes = div_ceil(count * bits, 8);
     file->decoded_bytes += count * type_size(d->type);
     if (file->decoded_bytes > LIMIT_FOLDED_BYTES)
@@ -174,9 +179,8 @@ static bool read_constant(File *file, Declared *d, Bytes stored) {
                     "%s%s takes %" PRId64 " bytes, but its buffer has %zu\n"
                     "  the file is damaged: copy or convert the model again",
                     types[d->code].name, shape_text(b->region, d->shape), bytes, stored.size);
-    decode(d, stored.data, count, data);
-    for (int64_t i = 0; is_shifted(d) && i < count; i++) ((uint8_t *)data)[i] ^= 0x80;
-    d->constant = build_constant(b, tflite_held_type(d), d->shape, tflite_held_quant(d), data);
+    d->constant = build_constant(b, tflite_held_type(d), d->shape, tflite_held_quant(d),
+                                 decoded(b->region, d, stored.data));
     if (builder_failed(b)) return false;
     d->constant->was_half = d->code == CODE_FLOAT16;
     return true;

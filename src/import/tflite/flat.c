@@ -19,10 +19,19 @@ const uint8_t *flat_bytes(Flat *flat, int64_t at, int64_t size, const char *what
     return flat->damaged ? NULL : flat->bytes.data + at;
 }
 
+static uint32_t word_at(const uint8_t *data) {
+    uint32_t word;
+    memcpy(&word, data, sizeof word);
+    return word;
+}
+
 int64_t flat_number(const uint8_t *data, int size) {
+    if (!data) return 0;
+    if (size == 4) return (int32_t)word_at(data);
+    if (size == 8) return (int64_t)(word_at(data) | (uint64_t)word_at(data + 4) << 32);
     uint64_t value = 0;
-    for (int i = 0; data && i < size; i++) value |= (uint64_t)data[i] << 8 * i;
-    return size == 4 ? (int32_t)value : (int64_t)value;
+    for (int i = 0; i < size; i++) value |= (uint64_t)data[i] << 8 * i;
+    return (int64_t)value;
 }
 
 static float as_float(int64_t number) {

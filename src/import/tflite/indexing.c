@@ -15,7 +15,7 @@ static Tensor *entry(Builder *b, Tensor *vector, int64_t k) {
 
 static bool is_number(const Tensor *x, int64_t number) {
     return tensor_is_fixed(x) && tensor_count(x) == 1 &&
-           element_get_int(x->type, x->data, 0) == number;
+           element_get_int(x->type, tensor_data(x), 0) == number;
 }
 
 /* start, start + 1, and so on, `count` in all. */
@@ -42,9 +42,9 @@ Tensor *tflite_slice(Op *op) {
             op->results[0] = (Value){.whole = op->in[0], .begin = op->in[1], .size = op->in[2]};
             return NULL;
         }
-        int64_t count = element_get_int(size->type, size->data, 0);
+        int64_t count = element_get_int(size->type, tensor_data(size), 0);
         if (tensor_is_fixed(start)) {
-            int64_t first = saturate_i32(element_get_int(start->type, start->data, 0));
+            int64_t first = saturate_i32(element_get_int(start->type, tensor_data(start), 0));
             x = build_slice(b, x, axis, first, count == -1 ? shape.dim[axis] - first : count, 1);
         } else if (count != shape.dim[axis]) {
             x = build_gather(b, x, run_from(b, start, count), axis, 0);
@@ -182,7 +182,7 @@ Tensor *tflite_embedding_lookup(Op *op) {
     Shape column = table->shape;
     for (int i = 1; i < column.rank; i++) column.dim[i] = 1;
     Tensor *scales = build_constant(b, TYPE_F32, column, NO_QUANT, table->quant.scales);
-    Tensor *stored = build_constant(b, table->type, table->shape, NO_QUANT, table->data);
+    Tensor *stored = build_constant(b, table->type, table->shape, NO_QUANT, tensor_data(table));
     return build_binary(b, BINARY_MUL,
                         build_cast(b, build_gather(b, stored, indices, 0, 0), TYPE_F32),
                         build_gather(b, scales, indices, 0, 0));

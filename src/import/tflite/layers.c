@@ -89,7 +89,7 @@ Tensor *tflite_depthwise_conv(Op *op) {
     if (builder_failed(op->b)) return NULL;
     Shape shape = SHAPE(s.dim[3], s.dim[1], s.dim[2], 1);
     if (!tensor_is_fixed(moved)) return convolve(op, build_reshape(op->b, moved, shape), 4);
-    Tensor *weights = build_constant(op->b, moved->type, shape, moved->quant, moved->data);
+    Tensor *weights = build_constant(op->b, moved->type, shape, moved->quant, tensor_data(moved));
     weights->was_half = moved->was_half;
     return convolve(op, weights, 4);
 }

@@ -97,8 +97,9 @@ Tensor *tflite_weights(Op *op, int input, int channel_axis) {
     if (channel_axis) w = build_move_axis(b, w, channel_axis, 0);
     if (builder_failed(b)) return w;
     w->was_half = was_half;
-    return d->scales.count ? build_constant(b, w->type, w->shape, channel_scales(b, d), w->data)
-                           : w;
+    return d->scales.count
+               ? build_constant(b, w->type, w->shape, channel_scales(b, d), tensor_data(w))
+               : w;
 }
 
 Tensor *tflite_bias(Op *op, int input) {

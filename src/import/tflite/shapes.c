@@ -50,7 +50,7 @@ Tensor *tflite_range(Op *op) {
             return builder_fail(b,
                                 "its start, limit and step must be numbers known before the run\n"
                                 "  fix the input that decides them with --input-value");
-        given[i] = element_get(op->in[i]->type, op->in[i]->data, 0);
+        given[i] = element_get(op->in[i]->type, tensor_data(op->in[i]), 0);
     }
     bool is_float = op->type == TYPE_F32;
     double value = given[0], step = given[2], span = given[1] - value;

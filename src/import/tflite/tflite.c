@@ -54,8 +54,10 @@ static Indices choose_outputs(File *file, const Subgraph *subgraph) {
     return outputs;
 }
 
+/* A copy, since a program does not read the file. */
 static const char *port_name(Region *region, const Declared *d, const char *side, int place) {
-    return d->name ? d->name : region_format(region, "%s_%d", side, place);
+    return d->name ? region_string(region, d->name, strlen(d->name))
+                   : region_format(region, "%s_%d", side, place);
 }
 
 /* Returns its place among the graph's inputs, or -1. */

@@ -11,9 +11,9 @@ static int32_t result_of(const Filters *f, Factor factor, int64_t sum) {
 }
 
 static Channel study_channel(const Filters *f, int32_t index) {
-    const int8_t *weights = (const int8_t *)f->weights->data + (int64_t)index * f->taps;
-    int64_t bias = f->bias ? element_get_int(f->bias->type, f->bias->data, index) : 0, above = 0,
-            below = 0;
+    const int8_t *weights = (const int8_t *)tensor_data(f->weights) + (int64_t)index * f->taps;
+    int64_t bias = f->bias ? element_get_int(f->bias->type, tensor_data(f->bias), index) : 0,
+            above = 0, below = 0;
     Channel channel = {.factor = conv_factor(f->l->node, index)};
     for (int32_t k = 0; k < f->taps; k++) {
         int32_t weight = weights[k] - f->packed.weight_zero;
@@ -87,7 +87,7 @@ void filters_order(Filters *f, int32_t column, int32_t depth) {
 
 int32_t filters_weight(const Filters *f, int32_t channel, int32_t k) {
     if (k >= f->depth || f->order[k] < 0) return 0;
-    return ((const int8_t *)f->weights->data)[(int64_t)channel * f->taps + f->order[k]] -
+    return ((const int8_t *)tensor_data(f->weights))[(int64_t)channel * f->taps + f->order[k]] -
            f->packed.weight_zero;
 }
 
@@ -100,9 +100,9 @@ static void pack_floats(Filters *f, int32_t group, int32_t places) {
     float *packed = NEW_ARRAY(f->l->region, float, count);
     for (int32_t i = 0; i < places; i++) {
         int32_t channel = filters_channel(f, group, i);
-        const float *weights = (const float *)f->weights->data + (int64_t)channel * f->taps;
+        const float *weights = (const float *)tensor_data(f->weights) + (int64_t)channel * f->taps;
         float *lane = packed + (int64_t)(i - i % BLOCK_LANES) * (f->depth + 1) + i % BLOCK_LANES;
-        lane[0] = f->bias ? ((const float *)f->bias->data)[channel] : 0;
+        lane[0] = f->bias ? ((const float *)tensor_data(f->bias))[channel] : 0;
         for (int64_t k = 0; k < f->depth; k++) lane[(k + 1) * BLOCK_LANES] = weights[f->order[k]];
     }
     f->packed.weights = lower_constant_aligned(f->l, TYPE_F32, packed, count, 8);

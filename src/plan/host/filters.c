@@ -7,7 +7,7 @@ enum { MOST_STAGED_BYTES = 1 << 26, MOST_PACKED_WORDS = 1 << 28 };
 static int32_t count_terms(const Tensor *weights) {
     int32_t zero = weights->quant.zero, least = 0, most = 0;
     if (zero == 0) return 1;
-    const int8_t *data = weights->data;
+    const int8_t *data = tensor_data(weights);
     for (int64_t i = 0, count = tensor_count(weights); i < count; i++) {
         least = MIN(least, data[i] - zero);
         most = MAX(most, data[i] - zero);
@@ -46,8 +46,11 @@ bool filters_open(Filters *f, Lowering *l, const Build *build) {
 const void *filters_of_channel(const Filters *f, int32_t channel, int32_t term, void *spare) {
     const Tensor *weights = f->weights;
     int64_t first = (int64_t)channel * f->taps;
-    if (weights->type == TYPE_F32) return (const float *)weights->data + first;
-    const int8_t *stored = (const int8_t *)weights->data + first;
+    if (weights->type == TYPE_F32) {
+        tensor_interleave_rows(weights, channel, 1, spare, 1);
+        return spare;
+    }
+    const int8_t *stored = (const int8_t *)tensor_data(weights) + first;
     int32_t zero = weights->quant.zero;
     if (!f->ints) {
         float scale = tensor_scale(weights, channel);
@@ -80,9 +83,8 @@ Packer packer_begin(const Filters *f, FillWords *fill, int64_t vectors, int32_t 
     return p;
 }
 
-void packer_add(Packer *p, int32_t first, int32_t count) {
-    const int64_t lanes = p->filters->build->lanes, width = round_up(count, lanes),
-                  words = p->words;
+static void interleave_filled(Packer *p, int32_t first, int32_t count, int64_t width) {
+    const int64_t lanes = p->filters->build->lanes, words = p->words;
     for (int64_t lane = 0; lane < count; lane += lanes) {
         int64_t filled = MIN(lanes, count - lane);
         memset(p->rows, 0, (size_t)(filled * words) * sizeof *p->rows);
@@ -93,7 +95,16 @@ void packer_add(Packer *p, int32_t first, int32_t count) {
             for (int64_t i = 0; i < filled; i++)
                 p->next[word * width + lane + i] = p->rows[i * words + word];
     }
-    p->next += width * words;
+}
+
+void packer_add(Packer *p, int32_t first, int32_t count) {
+    const Filters *f = p->filters;
+    const int64_t width = round_up(count, f->build->lanes);
+    if (f->weights->type == TYPE_F32 && p->words == f->taps)
+        tensor_interleave_rows(f->weights, first, count, (float *)p->next, width);
+    else
+        interleave_filled(p, first, count, width);
+    p->next += width * p->words;
 }
 
 void packer_add_pairs(Packer *p, int32_t first, int32_t count, int32_t run_words) {

@@ -97,7 +97,7 @@ INLINE void add_weights(Totals *totals, const int8_t *weights, int32_t count, in
 /* In short pieces of a fixed length, which compilers vectorise. */
 static Totals totals_of(const Filters *f, int32_t channel) {
     enum { PIECE = 32 };
-    const int8_t *weights = (const int8_t *)f->weights->data + (int64_t)channel * f->taps;
+    const int8_t *weights = (const int8_t *)tensor_data(f->weights) + (int64_t)channel * f->taps;
     Totals totals = {0};
     int32_t i = 0;
     for (; i + PIECE <= f->taps; i += PIECE)
@@ -110,7 +110,7 @@ static Totals totals_of(const Filters *f, int32_t channel) {
 static bool int_entry(const Filters *f, const Finish *finish, int32_t channel, Word *entry) {
     const int32_t zero = f->in->quant.zero;
     const Totals totals = totals_of(f, channel);
-    int64_t bias = f->bias ? element_get_int(f->bias->type, f->bias->data, channel) : 0;
+    int64_t bias = f->bias ? element_get_int(f->bias->type, tensor_data(f->bias), channel) : 0;
     entry->i =
         (int32_t)(uint32_t)(bias - totals.sum * (zero + (f->size == 1 ? f->build->dot_offset : 0)));
     int64_t middle = bias - totals.sum * zero;

@@ -47,7 +47,7 @@ static uint16_t half_of(float value) {
 static bool weights_are_narrow(const Node *node) {
     const Tensor *weights = node->inputs[1];
     if (weights->type == TYPE_I8) return weights->quant.zero == 0;
-    const float *values = weights->data;
+    const float *values = tensor_data(weights);
     for (int64_t i = 0, n = weights->was_half ? tensor_count(weights) : 0; i < n; i++)
         if (float_of_half((uint32_t)half_of(values[i]) << 16) != values[i]) return false;
     return weights->was_half;
@@ -73,7 +73,7 @@ Narrow narrow_layer(Region *region, const Node *node) {
 static Tensor *float_constant(Region *region, Shape shape, float **data) {
     *data = region_alloc_aligned(region, (size_t)shape_count(shape) * sizeof(float));
     Tensor *tensor = NEW(region, Tensor);
-    *tensor = (Tensor){.role = ROLE_CONSTANT, .type = TYPE_F32, .shape = shape, .data = *data};
+    *tensor = (Tensor){.role = ROLE_CONSTANT, .type = TYPE_F32, .shape = shape, .held = *data};
     return tensor;
 }
 
@@ -83,8 +83,8 @@ const Node *node_with_floats(Region *region, const Node *node, bool real) {
     float *values;
     copy->inputs[1] = float_constant(region, weights->shape, &values);
     for (int64_t i = 0, n = tensor_count(weights); i < n; i++)
-        values[i] =
-            (float)(real ? tensor_real(weights, i) : element_get(weights->type, weights->data, i));
+        values[i] = (float)(real ? tensor_real(weights, i)
+                                 : element_get(weights->type, tensor_data(weights), i));
     if (real) return copy;
     copy->input_count = 3;
     copy->inputs[2] = float_constant(region, SHAPE(weights->shape.dim[0]), &values);
@@ -105,7 +105,8 @@ static void encode_channels(Lowering *l, Narrow layer, const float *blocks, int3
         int32_t lane = i % CODE_LANES;
         int32_t channel = (int32_t)blocks[(int64_t)(i - lane) * (f->depth + 1) + lane] - 1;
         if (channel < 0) continue;
-        if (node->input_count > 2) biases[i] = ((const float *)node->inputs[2]->data)[channel];
+        if (node->input_count > 2)
+            biases[i] = ((const float *)tensor_data(node->inputs[2]))[channel];
         if (layer.offsets) offsets[i] = layer.offsets[channel];
         if (scaled) scales[i] = tensor_scale(node->inputs[1], channel);
         shorts[i] = (uint16_t)(bits_of(scales[i]) >> 16);

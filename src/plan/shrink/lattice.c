@@ -54,15 +54,15 @@ Tensor *weights_on_lattice(Region *region, const Tensor *weights, const float **
     int8_t *stored = NEW_ARRAY(region, int8_t, count);
     float *scales = NEW_ARRAY(region, float, channels), *found = NEW_ARRAY(region, float, channels);
     for (int32_t c = 0; c < channels; c++)
-        if (!fit_channel((const float *)weights->data + c * length, length, stored + c * length,
-                         &scales[c], &found[c]))
+        if (!fit_channel((const float *)tensor_data(weights) + c * length, length,
+                         stored + c * length, &scales[c], &found[c]))
             return NULL;
     Tensor *narrow = NEW(region, Tensor);
     *narrow = (Tensor){.role = ROLE_CONSTANT,
                        .type = TYPE_I8,
                        .shape = weights->shape,
                        .quant = {.scales = scales},
-                       .data = stored};
+                       .held = stored};
     *offsets = found;
     return narrow;
 }

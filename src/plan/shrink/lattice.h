@@ -1,7 +1,7 @@
 /* Float weights that are 8-bit ones in disguise. */
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/values.h"
 
 /* If each channel's weights are offset + scale * (an int8), to within float rounding, returns those
  * integers with their scales, and sets the offsets. Otherwise NULL. */

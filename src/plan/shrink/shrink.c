@@ -65,7 +65,7 @@ static bool lower_dense(Lowering *l, Narrow layer) {
         lane[0] = (float)(c + 1);
         for (int64_t k = 0; k < depth; k++)
             lane[(k + 1) * CODE_LANES] =
-                (float)element_get(weights->type, weights->data, c * depth + k);
+                (float)element_get(weights->type, tensor_data(weights), c * depth + k);
     }
     CodedDense *p = lower_begin(
         l, weights->type == TYPE_F32 ? &kernel_dense_half_f32 : &kernel_dense_coded_f32, 1);
@@ -149,7 +149,7 @@ static bool encode_words(Lowering *l, const Inner *inner, int32_t tile, CodedWor
     *w = (CodedWords){.tile_words = (int32_t)((tile == channels ? places : tile) * each / 4),
                       .all_words = (int32_t)(places * each / 4),
                       .scale_step = dsp ? 0 : 3 * tile};
-    Codes span = codes_for(weights->data, tensor_count(weights));
+    Codes span = codes_for(tensor_data(weights), tensor_count(weights));
     span.lowest = -(1 << (span.bits - 1));
     uint32_t *words = region_copy(l->region, f->weights, (size_t)w->all_words * 4);
     Split split = split_words(l->region, words, w, span);
@@ -221,7 +221,7 @@ bool shrink_lower(Lowering *l, const PlanOptions *options) {
     bool grouped = node->attributes.conv.groups > 1;
     if (node->inputs[0]->type != TYPE_F32)
         return small && options->storage == STORAGE_PACKED && !grouped &&
-               codes_for(weights->data, tensor_count(weights)).bits < 8 &&
+               codes_for(tensor_data(weights), tensor_count(weights)).bits < 8 &&
                lower_tiles(l, options, (Narrow){.node = node});
     if (!small) return weights->type == TYPE_I8 && lower_widened(l, options);
     Narrow layer = narrow_layer(l->region, node);

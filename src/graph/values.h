@@ -1,0 +1,33 @@
+/* The values of a constant, a parameter or a state. On their way to a kernel, weights are often
+ * transposed and then scaled. Those two steps are only noted, and taken when someone asks for the
+ * values, so that a packer can go from the file's form to its own with no copy in between. */
+#pragma once
+
+#include "graph/graph.h"
+
+/* Element (r, c) of a float matrix is source[r * row_step + c * column_step] * factors[r]. */
+typedef struct Deferral {
+    const float *source;
+    const float *factors; /* NULL for none */
+    int32_t rows, columns, row_step, column_step;
+    Region *region; /* where the values go if they are asked for */
+    float *values;
+} Deferral;
+
+/* All of them, in order. */
+const void *tensor_data(const Tensor *tensor);
+
+/* These make no copy of the whole. */
+
+/* An element as it is stored. */
+double tensor_stored(const Tensor *tensor, int64_t index);
+/* The value that an element stands for. */
+double tensor_real(const Tensor *tensor, int64_t index);
+/* Whether it is a constant or parameter whose every element is stored as `value`. */
+bool tensor_is_all(const Tensor *tensor, double value);
+/* Of floats, with a row for each index of the first axis: writes element c of row `first + i` to
+ * to[c * step + i], for `count` rows. */
+void tensor_interleave_rows(const Tensor *tensor, int32_t first, int32_t count, float *to,
+                            int64_t step);
+/* The memory that the values are in, or are made from. */
+Bytes tensor_source(const Tensor *tensor);
