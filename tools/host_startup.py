@@ -3,7 +3,7 @@
 
     host_startup.py INGOT CASE... [--rounds N] [--pause SECONDS]
 
-ingot's figures are those of a whole `ingot run` process on one sample, to its exit. A peer's are
+ingot's figures are those of `ingot run` on one sample, from its spawning until it prints. A peer's are
 taken in a fresh Python process, from the model's path to its first result: starting Python and
 importing the peer, which cost far more, are left out. They take turns, and each figure is a median.
 The status is 1 unless ingot is quicker and smaller than every peer. Needs GNU time, tensorflow and
@@ -38,24 +38,27 @@ def kilobytes(field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def peer_runner(model: Path, sample: Any) -> Callable[[], None]:
+def peer_runner(model: Path, sample: Any) -> Callable[[], Any]:
+    """The function returns the engine, so that freeing it is not timed."""
     if model.suffix == ".tflite":
         import tensorflow as tf
 
-        def run_tflite() -> None:
+        def run_tflite() -> Any:
             interpreter = tf.lite.Interpreter(str(model), num_threads=1)
             interpreter.allocate_tensors()
             interpreter.set_tensor(interpreter.get_input_details()[0]["index"], sample)
             interpreter.invoke()
+            return interpreter
 
         return run_tflite
     import onnxruntime
 
-    def run_onnx() -> None:
+    def run_onnx() -> Any:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         session = onnxruntime.InferenceSession(model, options)
         session.run(None, {session.get_inputs()[0].name: sample})
+        return session
 
     return run_onnx
 
@@ -63,8 +66,9 @@ def peer_runner(model: Path, sample: Any) -> Callable[[], None]:
 def be_peer(model: Path, sample: Path) -> None:
     run = peer_runner(model, np.load(sample))
     resident, start = kilobytes("VmRSS"), time.perf_counter()
-    run()
+    engine = run()
     print(json.dumps([(time.perf_counter() - start) * 1e3, (kilobytes("VmHWM") - resident) / 1024]))
+    del engine
 
 
 def peer_figures(model: Path, sample: Path) -> Figures:
@@ -75,11 +79,17 @@ def peer_figures(model: Path, sample: Path) -> Figures:
 
 def ingot_figures(command: list[str]) -> Figures:
     """GNU time sees the peak but adds a process, so the clock gets a run of its own."""
-    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    start = time.perf_counter()
-    os.waitpid(os.posix_spawn(command[0], command, os.environ, file_actions=quiet), 0)
-    milliseconds = (time.perf_counter() - start) * 1e3
     done = subprocess.run(["time", "-f", "%M", *command], check=True, capture_output=True)
+    reader, writer = os.pipe()
+    output = [(os.POSIX_SPAWN_DUP2, writer, 1)]
+    start = time.perf_counter()
+    child = os.posix_spawn(command[0], command, os.environ, file_actions=output)
+    os.close(writer)
+    with open(reader, "rb") as printed:
+        printed.read(1)
+        milliseconds = (time.perf_counter() - start) * 1e3
+        printed.read()
+    os.waitpid(child, 0)
     return milliseconds, int(done.stderr.split()[-1]) / 1024
 
 

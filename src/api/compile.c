@@ -77,6 +77,9 @@ static PlanOptions plan_options(const Target *target, const ingot_options *optio
     plan.small_code = option_is(options, "code", "small");
     plan.storage = storage_option(options);
     plan.threads = (int)option_count(options, "threads");
+    /* With little RAM a layer runs in many bands, and each would pack again. */
+    plan.packs_late = purpose.maybe_once && plan.threads == 1 && plan.level == LEVEL_TIME &&
+                      !plan.ram_limit && !plan.input_rows && !option_given(options, "dump");
     return plan;
 }
 
@@ -124,8 +127,6 @@ const Program *compile_model(Region *region, const Model *model, const ingot_opt
         error_set(error, "the file lists layers, but holds no network\n  `ingot analyze` reads it");
     else
         program = compile_graph(region, model, options, purpose, error);
-    for (int i = 0; i < model->mapped.count; i++)
-        mappings_page_out(&model->mapped, model->mapped.items[i]);
     error_prefix(error, "%s", model->path);
     return program;
 }

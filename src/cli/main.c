@@ -49,12 +49,12 @@ static ingot_result *call(const Command *command, const Arguments *arguments, Fa
                           ingot_error *error) {
     if (command->alone) return command->alone(arguments->options, error);
     if (command->on_arguments) return command->on_arguments(arguments, error);
-    ingot_model *model = (command->maps_model ? ingot_load_mapped : ingot_load)(
-        arguments->models[0], arguments->options, error);
+    /* It lasts until the exit, which is quicker than freeing it. */
+    static ingot_model *volatile model;
+    model = (command->maps_model ? ingot_load_mapped : ingot_load)(arguments->models[0],
+                                                                   arguments->options, error);
     if (!model) *fault = FAULT_LOAD;
-    ingot_result *result = model ? command->on_model(model, arguments->options, error) : NULL;
-    ingot_model_free(model);
-    return result;
+    return model ? command->on_model(model, arguments->options, error) : NULL;
 }
 
 static void print_result(const ingot_result *result, const ingot_options *options) {

@@ -3,7 +3,7 @@
 #include "base/arithmetic.h"
 
 /* Loops of this fixed length are vectorised, and it is a cache line of floats. */
-enum { PIECE = 16 };
+enum { PIECE = 16, MOST_ROWS = 4 * PIECE };
 
 /* NULL if the values are there. */
 static Deferral *pending(const Tensor *tensor) {
@@ -58,19 +58,20 @@ static void scale_piece(float *restrict to, const float *restrict from,
     for (int i = 0; i < PIECE; i++) to[i] = from[i] * factors[i];
 }
 
-static void interleave_piece(const Deferral *d, int64_t first, int64_t count, float *to,
-                             int64_t step) {
-    float factors[PIECE];
+static void interleave(const Deferral *d, int64_t first, int64_t count, float *to, int64_t step) {
+    /* Columns lie too far apart for the processor to see them coming. */
+    enum { COLUMNS_AHEAD = 16 };
+    float factors[MOST_ROWS];
     for (int64_t i = 0; i < count; i++) factors[i] = factor_at(d, first + i);
-    const int64_t row_step = d->row_step;
-    const float *from = d->source + first * row_step;
-    for (int64_t column = 0; column < d->columns; column++) {
-        const float *top = from + column * d->column_step;
-        if (row_step == 1 && count == PIECE)
-            scale_piece(to + column * step, top, factors);
-        else
-            for (int64_t i = 0; i < count; i++)
-                to[column * step + i] = top[i * row_step] * factors[i];
+    const int64_t row_step = d->row_step, whole = row_step == 1 ? count - count % PIECE : 0;
+    for (int64_t column = 0; column < d->columns; column++, to += step) {
+        const float *from = d->source + first * row_step + column * d->column_step;
+        const int64_t ahead = column + COLUMNS_AHEAD < d->columns ? COLUMNS_AHEAD : 0;
+        for (int64_t i = 0; i < whole; i += PIECE) {
+            __builtin_prefetch(from + ahead * d->column_step + i + PIECE - 1);
+            scale_piece(to + i, from + i, factors + i);
+        }
+        for (int64_t i = whole; i < count; i++) to[i] = from[i * row_step] * factors[i];
     }
 }
 
@@ -83,8 +84,9 @@ void tensor_interleave_rows(const Tensor *tensor, int32_t first, int32_t count, 
         plain.source = tensor_data(tensor);
         d = &plain;
     }
-    for (int32_t done = 0; done < count; done += PIECE)
-        interleave_piece(d, first + done, MIN(PIECE, count - done), to + done, step);
+    const int32_t rows = d->row_step == 1 ? MOST_ROWS : PIECE;
+    for (int32_t done = 0; done < count; done += rows)
+        interleave(d, first + done, MIN(rows, count - done), to + done, step);
 }
 
 Bytes tensor_source(const Tensor *tensor) {

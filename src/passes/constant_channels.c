@@ -7,6 +7,8 @@
 #include "ops/compose.h"
 #include "ops/table.h"
 
+enum { FILTERS_AHEAD = 8 };
+
 typedef struct {
     Region *region;
     double **values;
@@ -30,6 +32,10 @@ typedef struct {
     const Node *conv;
     int32_t index, depth, size;
     const double *inputs; /* may be NULL */
+    /* In int8: those of all filters, and the input's scale over the output's. */
+    const int8_t *weights;
+    const int32_t *biases;
+    double gain;
 } Filter;
 
 static double float_filter(Filter filter) {
@@ -73,14 +79,22 @@ static void bound_inputs(Filter filter, IntBounds range, Inputs *in) {
     }
 }
 
+/* Whether the results of these sums lie so far apart that no rounding can join them. `steps` are
+ * the bounds of a result, less its zero point. */
+static bool surely_differ(int64_t low, int64_t high, double scale, IntBounds steps) {
+    return MIN((double)high * scale, steps.high) - MAX((double)low * scale, steps.low) > 2;
+}
+
 static double integer_filter(Filter filter, const Inputs *in, IntBounds bounds) {
     const Node *conv = filter.conv;
-    const int8_t *weights =
-        (const int8_t *)tensor_data(conv->inputs[1]) + (int64_t)filter.index * filter.size;
+    const int8_t *weights = filter.weights + (int64_t)filter.index * filter.size;
+    /* Few weights of each filter are read, so waiting for them would be most of the time. */
+    if (filter.index + FILTERS_AHEAD < conv->inputs[1]->shape.dim[0])
+        __builtin_prefetch(weights + (int64_t)FILTERS_AHEAD * filter.size);
     int32_t weight_zero = conv->inputs[1]->quant.zero, zero = conv->outputs[0]->quant.zero;
-    Factor factor = conv_factor(conv, filter.index);
-    int64_t low =
-        conv->input_count > 2 ? ((const int32_t *)tensor_data(conv->inputs[2]))[filter.index] : 0;
+    const IntBounds steps = {bounds.low - zero, bounds.high - zero};
+    const double scale = filter.gain * tensor_scale(conv->inputs[1], filter.index);
+    int64_t low = filter.biases ? filter.biases[filter.index] : 0;
     for (int32_t k = 0; k < in->fixed_count; k++)
         for (int32_t i = in->fixed[k]; i < filter.size; i += filter.depth)
             low += (weights[i] - weight_zero) * in->ranges[in->fixed[k]].low;
@@ -91,10 +105,9 @@ static double integer_filter(Filter filter, const Inputs *in, IntBounds bounds) 
         int32_t weight = x.low == x.high ? 0 : weights[i] - weight_zero;
         low += MIN(weight * x.low, weight * x.high);
         high += MAX(weight * x.low, weight * x.high);
-        if (i % 8 == 7 &&
-            stored_result(low, factor, zero, bounds) != stored_result(high, factor, zero, bounds))
-            return NAN;
+        if (i % 4 == 3 && surely_differ(low, high, scale, steps)) return NAN;
     }
+    Factor factor = conv_factor(conv, filter.index);
     int32_t result = stored_result(low, factor, zero, bounds);
     return low >= INT32_MIN && high <= INT32_MAX &&
                    result == stored_result(high, factor, zero, bounds)
@@ -114,7 +127,12 @@ static void through_conv(const Finder *f, const Node *conv, double *out) {
     const int32_t depth = weights.dim[3], each = weights.dim[0] / conv->attributes.conv.groups;
     Region *scratch = region_child(f->region);
     Inputs inputs = {NEW_ARRAY(scratch, IntBounds, depth), NEW_ARRAY(scratch, int32_t, depth), 0};
-    Filter filter = {conv, 0, depth, (int32_t)shape_product(weights, 1, 4), NULL};
+    Filter filter = {.conv = conv, .depth = depth, .size = (int32_t)shape_product(weights, 1, 4)};
+    if (x->type == TYPE_I8) {
+        filter.weights = tensor_data(conv->inputs[1]);
+        filter.biases = conv->input_count > 2 ? tensor_data(conv->inputs[2]) : NULL;
+        filter.gain = (double)x->quant.scale / conv->outputs[0]->quant.scale;
+    }
     for (int32_t group = 0; group < conv->attributes.conv.groups; group++) {
         filter.inputs = in ? in + group * depth : NULL;
         if (x->type == TYPE_I8) bound_inputs(filter, range, &inputs);

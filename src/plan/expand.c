@@ -81,6 +81,7 @@ static Lowering new_lowering(const Scope *scope, const Node *node) {
     return (Lowering){.region = draft->region,
                       .constants = &draft->constants,
                       .little_ram = draft->options.level == LEVEL_RAM && !draft->options.plain,
+                      .may_pack_late = draft->options.packs_late && scope->repeats == 1,
                       .node = node};
 }
 
@@ -192,7 +193,7 @@ static void page_out_weights(const Scope *scope, const Node *node) {
 static void expand_node(Scope *scope, const Node *node) {
     Lowering l = new_lowering(scope, node);
     lower_node(scope, &l);
-    page_out_weights(scope, node);
+    if (!l.left_unpacked) page_out_weights(scope, node);
     const Origin *origin = node->origin;
     mark_done(scope, node);
     for (int i = 0; i < l.absorbed; i++) {

@@ -113,16 +113,19 @@ static bool read_quant(Declared *d, Error *error) {
     if (!scales.count) return true;
     if (zeros.count != scales.count && zeros.count != 1)
         return FAIL(error, "it has %d scales and %d zero points", scales.count, zeros.count);
+    float scale = 0;
     for (int i = 0; i < scales.count; i++) {
-        float scale = flat_float_at(scales, i);
-        int64_t zero = flat_int_at(zeros, MIN(i, zeros.count - 1));
+        memcpy(&scale, scales.data + (size_t)i * sizeof scale, sizeof scale);
         if (!(scale >= 0) || isinf(scale)) return FAIL(error, "it has a scale of %g", scale);
+    }
+    int64_t zero = 0;
+    for (int i = flat_is_all_zero(zeros) ? zeros.count : 0; i < zeros.count; i++) {
+        zero = flat_int_at(zeros, i);
         if (zero < type_info(d->type)->lowest || zero > type_info(d->type)->highest ||
             zero != (int32_t)zero)
             return FAIL(error, "its zero point, %" PRId64 ", is no %s", zero, type_name(d->type));
-        if (scales.count == 1 && scale > 0)
-            d->quant = (Quant){.scale = scale, .zero = (int32_t)zero};
     }
+    if (scales.count == 1 && scale > 0) d->quant = (Quant){.scale = scale, .zero = (int32_t)zero};
     if (scales.count == 1) return true;
     d->scales = scales;
     d->zeros = zeros;

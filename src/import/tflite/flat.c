@@ -133,6 +133,15 @@ float flat_float_at(FlatVector vector, int64_t index) {
     return as_float(flat_int_at(vector, index));
 }
 
+const float *flat_floats(Region *region, FlatVector vector) {
+    return region_copy(region, vector.data, (size_t)vector.count * sizeof(float));
+}
+
+bool flat_is_all_zero(FlatVector vector) {
+    size_t bytes = (size_t)vector.count * (size_t)vector.size;
+    return !bytes || (!vector.data[0] && memcmp(vector.data, vector.data + 1, bytes - 1) == 0);
+}
+
 FlatTable flat_table_at(FlatVector vector, int64_t index) {
     if (!element(vector, index)) return (FlatTable){0};
     return table_at(vector.flat, follow(vector.flat, position(vector) + 4 * index));

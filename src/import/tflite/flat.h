@@ -43,6 +43,9 @@ FlatVector flat_vector(FlatTable table, int slot, int size);
 
 int64_t flat_int_at(FlatVector vector, int64_t index);
 float flat_float_at(FlatVector vector, int64_t index);
+/* An aligned copy of a vector of floats. */
+const float *flat_floats(Region *region, FlatVector vector);
+bool flat_is_all_zero(FlatVector vector);
 FlatTable flat_table_at(FlatVector vector, int64_t index);
 
 /* The number or bool under `key` in a FlexBuffers map; `otherwise` if there is none. */

@@ -62,15 +62,11 @@ bool tflite_has_rank(Op *op, int input, int rank) {
 }
 
 static bool is_symmetric(const Declared *d) {
-    for (int i = 0; i < d->zeros.count; i++)
-        if (flat_int_at(d->zeros, i)) return false;
-    return !d->quant.zero;
+    return flat_is_all_zero(d->zeros) && !d->quant.zero;
 }
 
 static Quant channel_scales(Builder *b, const Declared *d) {
-    float *scales = NEW_ARRAY(b->region, float, d->scales.count);
-    for (int i = 0; i < d->scales.count; i++) scales[i] = flat_float_at(d->scales, i);
-    return (Quant){.scales = scales};
+    return (Quant){.scales = flat_floats(b->region, d->scales)};
 }
 
 Tensor *tflite_weights(Op *op, int input, int channel_axis) {

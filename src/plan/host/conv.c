@@ -112,13 +112,17 @@ static void plan_runs(const Filters *f, Staging *s) {
     s->run_offsets = lower_constant(f->l, TYPE_I32, offsets, s->runs);
 }
 
-void conv_pack(const Filters *f, VectorConv *p, FillWords *fill, int32_t runs) {
-    const int32_t panels = panels_per_group(f), count = p->parts.end = panels * f->groups;
+int32_t conv_panels(const Filters *f) {
+    return panels_per_group(f) * f->groups;
+}
+
+void conv_pack(const Filters *f, VectorConv *p, Parts panels, FillWords *fill, int32_t runs) {
+    const int32_t each = panels_per_group(f), count = p->parts.end = panels.end - panels.first;
     int32_t *table = NEW_ARRAY(f->l->region, int32_t, count * PANEL_FIELD_COUNT), *row = table;
     int64_t vectors = 0;
-    for (int32_t i = 0; i < count; i++, row += PANEL_FIELD_COUNT) {
-        int32_t group = i / panels, first = panel_start(f, i % panels);
-        Panel panel = panel_of(f, i % panels, runs, p->run_words);
+    for (int32_t i = panels.first; i < panels.end; i++, row += PANEL_FIELD_COUNT) {
+        int32_t group = i / each, first = panel_start(f, i % each);
+        Panel panel = panel_of(f, i % each, runs, p->run_words);
         row[PANEL_IN_OFFSET] = group * (f->in_channels / f->groups) * f->size;
         row[PANEL_CHANNEL] = group * (f->channels / f->groups) + first * f->build->lanes;
         row[PANEL_CHANNELS] = panel.channels;
@@ -137,6 +141,10 @@ void conv_pack(const Filters *f, VectorConv *p, FillWords *fill, int32_t runs) {
     p->panels = lower_constant(f->l, TYPE_I32, table, count * PANEL_FIELD_COUNT);
     p->weights = packer_end(&packer);
     p->prefetches = tensor_bytes(f->weights) > CHUNK_BYTES;
+}
+
+void conv_pack_direct(const Filters *f, VectorConv *p, Parts panels) {
+    conv_pack(f, p, panels, fill_runs, p->staging.runs);
 }
 
 static int64_t chunk_pixels(const Filters *f) {
@@ -203,14 +211,14 @@ bool lower_vector_conv(Lowering *l, const Build *build) {
     if (lower_winograd(&f, cost.call + cost.row * f.out_height)) return true;
 
     const char *name = f.ints ? "packed_conv_i8" : "packed_conv_f32";
-    VectorConv *p =
-        lower_begin(l, build_kernel(l->region, build, name, layout_VectorConv), f.out_height);
+    const Kernel *kernel = build_kernel(l->region, build, name, layout_VectorConv);
+    bool late = l->may_pack_late && tensor_bytes(f.weights) > CHUNK_BYTES;
+    VectorConv *p = late ? conv_begin_late(&f, kernel) : lower_begin(l, kernel, f.out_height);
     conv_connect(&f, p);
     staging_plan(&f, &p->staging, spacing, chunk_pixels(&f), needs_staging(&f));
     plan_runs(&f, &p->staging);
     p->run_words = run_words(&f);
-    conv_pack(&f, p, fill_runs, p->staging.runs);
-
+    if (!late) conv_pack_direct(&f, p, (Parts){0, conv_panels(&f)});
     l->call->cost = cost;
     return true;
 }

@@ -2,6 +2,7 @@
 #include "plan/host/filters.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 typedef union {
     float f;
@@ -67,10 +68,11 @@ static bool scale_in_floats(const Finish *finish, Factor factor, int64_t least, 
         if (first == last) return true;
     }
     /* The two roundings of `rescale` are one, after adding a half and this nudge away from zero. */
-    double nudge = factor.exponent < 0 ? ldexp(0.5, factor.exponent) : 0;
-    double real = ldexp(factor.multiplier, factor.exponent - 31);
+    double power = (double)((int64_t)1 << (factor.exponent + 31)) * 0x1p-31;
+    double nudge = factor.exponent < 0 ? 0.5 * power : 0;
+    double real = factor.multiplier * power * 0x1p-31;
     double coarse = (float)(rint(real * 0x1p24) * 0x1p-24), fine = real - coarse;
-    double unsaturated = fmin((double)MAX(-least, most), 300 / real);
+    double unsaturated = MIN((double)MAX(-least, most), 300 / real);
     entry[ENTRY_HIGH * lanes].f = (float)coarse;
     entry[ENTRY_LOW * lanes].f = (float)fine;
     entry[ENTRY_POSITIVE * lanes].f = (float)(0.5 + nudge);
@@ -83,15 +85,17 @@ typedef struct {
     int64_t sum, magnitude;
 } Totals;
 
+/* The sum of the distances from `origin`, in the form of the instruction that does just that. */
+INLINE int32_t distances(const int8_t *weights, int32_t count, int32_t origin) {
+    int32_t sum = 0;
+    for (int32_t i = 0; i < count; i++)
+        sum += abs((uint8_t)(weights[i] ^ 0x80) - (uint8_t)(origin ^ 0x80));
+    return sum;
+}
+
 INLINE void add_weights(Totals *totals, const int8_t *weights, int32_t count, int32_t zero) {
-    uint16_t sum = 0, magnitude = 0;
-    for (int32_t i = 0; i < count; i++) {
-        int16_t weight = (int16_t)(weights[i] - zero);
-        sum = (uint16_t)(sum + weight);
-        magnitude = (uint16_t)(magnitude + MAX(weight, (int16_t)-weight));
-    }
-    totals->sum += (int16_t)sum;
-    totals->magnitude += magnitude;
+    totals->sum += count * (INT8_MAX - zero) - distances(weights, count, INT8_MAX);
+    totals->magnitude += distances(weights, count, zero);
 }
 
 /* In short pieces of a fixed length, which compilers vectorise. */

@@ -88,7 +88,7 @@ bool lower_winograd(const Filters *f, double direct) {
     p->group = group_of(&tiles);
     conv_connect(f, &p->conv);
     p->conv.run_words = f->in_channels;
-    conv_pack(&tiles, &p->conv, fill_spectrum, POSITIONS);
+    conv_pack(&tiles, &p->conv, (Parts){0, conv_panels(&tiles)}, fill_spectrum, POSITIONS);
     Staging *s = &p->conv.staging;
     staging_plan(&tiles, s, staging_of_rows(&tiles), p->group, true);
     s->rows *= TILE;
