@@ -16,6 +16,8 @@ typedef struct {
     const BuiltKernel *kernels; /* up to one with no name */
     /* Does PEAK_SUMS multiply-adds of whole vectors `steps` times, on floats or on bytes. */
     float (*multiply)(int32_t steps, bool bytes);
+    /* Writes word w of row r to to[w * step + r]. */
+    void (*interleave)(void *to, int64_t step, const void *from, int32_t rows, int32_t words);
 } Build;
 
 enum { PEAK_SUMS = 12 };

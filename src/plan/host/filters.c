@@ -46,10 +46,11 @@ bool filters_open(Filters *f, Lowering *l, const Build *build) {
 const void *filters_of_channel(const Filters *f, int32_t channel, int32_t term, void *spare) {
     const Tensor *weights = f->weights;
     int64_t first = (int64_t)channel * f->taps;
-    if (weights->type == TYPE_F32) {
+    if (weights->deferral) {
         tensor_interleave_rows(weights, channel, 1, spare, 1);
         return spare;
     }
+    if (weights->type == TYPE_F32) return (const float *)tensor_data(weights) + first;
     const int8_t *stored = (const int8_t *)tensor_data(weights) + first;
     int32_t zero = weights->quant.zero;
     if (!f->ints) {
@@ -78,32 +79,42 @@ Packer packer_begin(const Filters *f, FillWords *fill, int64_t vectors, int32_t 
                 .count = vectors * f->build->lanes,
                 .temporaries = region_child(f->l->region)};
     p.next = p.packed = region_alloc_aligned(f->l->region, (size_t)p.count * sizeof *p.packed);
-    p.rows = NEW_ARRAY(p.temporaries, uint32_t, (int64_t)words * f->build->lanes);
-    p.spare = NEW_ARRAY(p.temporaries, float, f->taps);
     return p;
 }
 
-static void interleave_filled(Packer *p, int32_t first, int32_t count, int64_t width) {
-    const int64_t lanes = p->filters->build->lanes, words = p->words;
-    for (int64_t lane = 0; lane < count; lane += lanes) {
-        int64_t filled = MIN(lanes, count - lane);
-        memset(p->rows, 0, (size_t)(filled * words) * sizeof *p->rows);
-        for (int64_t i = 0; i < filled; i++)
-            p->fill(p->filters, (int32_t)(first + lane + i), p->spare,
-                    (uint8_t *)(p->rows + i * words));
-        for (int64_t word = 0; word < words; word++)
-            for (int64_t i = 0; i < filled; i++)
-                p->next[word * width + lane + i] = p->rows[i * words + word];
+/* The words of `count` channels, a channel after the other, until the next call. */
+static const uint32_t *filled(Packer *p, int32_t first, int32_t count) {
+    const Filters *f = p->filters;
+    if (!p->rows) {
+        p->rows = NEW_ARRAY(p->temporaries, uint32_t, (int64_t)p->words * f->build->lanes);
+        p->spare = NEW_ARRAY(p->temporaries, float, f->taps);
     }
+    memset(p->rows, 0, (size_t)count * (size_t)p->words * sizeof *p->rows);
+    for (int32_t i = 0; i < count; i++)
+        p->fill(f, first + i, p->spare, (uint8_t *)(p->rows + (int64_t)i * p->words));
+    return p->rows;
+}
+
+static void add_block(Packer *p, int32_t first, int32_t count, uint32_t *to, int64_t width) {
+    const uint32_t *rows = filled(p, first, count);
+    const int64_t words = p->words;
+    if (build_is_native(p->filters->build)) {
+        p->filters->build->interleave(to, width, rows, count, p->words);
+        return;
+    }
+    for (int64_t word = 0; word < words; word++)
+        for (int64_t i = 0; i < count; i++) to[word * width + i] = rows[i * words + word];
 }
 
 void packer_add(Packer *p, int32_t first, int32_t count) {
     const Filters *f = p->filters;
-    const int64_t width = round_up(count, f->build->lanes);
-    if (f->weights->type == TYPE_F32 && p->words == f->taps)
+    const int32_t lanes = f->build->lanes;
+    const int64_t width = round_up(count, lanes);
+    if (f->weights->deferral && p->words == f->taps)
         tensor_interleave_rows(f->weights, first, count, (float *)p->next, width);
     else
-        interleave_filled(p, first, count, width);
+        for (int32_t lane = 0; lane < count; lane += lanes)
+            add_block(p, first + lane, MIN(lanes, count - lane), p->next + lane, width);
     p->next += width * p->words;
 }
 
@@ -111,10 +122,9 @@ void packer_add_pairs(Packer *p, int32_t first, int32_t count, int32_t run_words
     const int64_t width = round_up(2 * count, p->filters->build->lanes);
     const int64_t steps = p->words / run_words * div_ceil(run_words, 2);
     for (int32_t i = 0; i < count; i++) {
-        memset(p->rows, 0, (size_t)p->words * sizeof *p->rows);
-        p->fill(p->filters, first + i, p->spare, (uint8_t *)p->rows);
+        const uint32_t *row = filled(p, first + i, 1);
         uint32_t *pair = p->next + 2 * i;
-        for (const uint32_t *run = p->rows; run < p->rows + p->words; run += run_words) {
+        for (const uint32_t *run = row; run < row + p->words; run += run_words) {
             for (int32_t word = 0; word < run_words; word += 2, pair += width) {
                 pair[0] = word + 1 < run_words ? run[word] : 0;
                 pair[1] = run[MIN(word + 1, run_words - 1)];

@@ -27,7 +27,7 @@ bool filters_open(Filters *f, Lowering *l, const Build *build);
 const void *filters_of_channel(const Filters *f, int32_t channel, int32_t term, void *spare);
 
 /* A panel's weights. `fill` writes one folded channel's words, over zeros. Float weights that take
- * a word each are packed in their own order, without it. */
+ * a word each keep their order, so deferred ones are packed without it. */
 typedef void FillWords(const Filters *f, int32_t channel, void *spare, uint8_t *words);
 
 typedef struct {

@@ -11,6 +11,8 @@ DEFINE_LAYOUT(Finish, FINISH_FIELDS)
 DEFINE_LAYOUT(Parts, PARTS_FIELDS)
 DEFINE_LAYOUT(Staging, STAGING_FIELDS)
 
+/* Whether it is in this CPU's own instructions. */
+bool build_is_native(const Build *build);
 /* The target's build, if that is in this CPU's own instructions; else NULL. */
 const Build *native_build(const Target *target);
 /* The build's kernel of that name, or NULL. */

@@ -79,10 +79,14 @@ static const Isa native_isas[] = {
     {"scalar", NULL},
 };
 
-const Build *native_build(const Target *target) {
+bool build_is_native(const Build *build) {
     for (int i = 0; i < COUNT_OF(native_isas); i++)
-        if (native_isas[i].build == target->details && runs_here(target)) return target->details;
-    return NULL;
+        if (native_isas[i].build == build) return can_run(build);
+    return false;
+}
+
+const Build *native_build(const Target *target) {
+    return build_is_native(target->details) ? target->details : NULL;
 }
 
 static const Isa *choose_isa(Region *region, Error *error) {
