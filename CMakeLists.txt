@@ -31,14 +31,15 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET jansson libzip libpng libjpeg)
+pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET jansson libpng libjpeg)
 find_library(CSV_LIBRARY csv REQUIRED)
 
 # What every file of the library, and every test, is compiled with.
 add_library(ingot_settings INTERFACE)
 target_include_directories(ingot_settings INTERFACE src include ${PROJECT_SOURCE_DIR})
 target_compile_definitions(ingot_settings INTERFACE _XOPEN_SOURCE=700 INGOT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ingot_settings INTERFACE PkgConfig::PACKAGES ${CSV_LIBRARY} Threads::Threads m)
+target_link_libraries(ingot_settings INTERFACE PkgConfig::PACKAGES ${CSV_LIBRARY} Threads::Threads
+                      ${CMAKE_DL_LIBS} m)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
@@ -47,6 +48,18 @@ add_library(ingot_static STATIC ${library_sources})
 
 target_link_libraries(ingot_static PRIVATE ingot_settings)
 target_include_directories(ingot_static PUBLIC include)
+
+# The sources after `package` get its headers, and NAME_SONAME to open it by (src/base/library.h).
+function(ingot_open_on_demand name package)
+    pkg_check_modules(${name} REQUIRED ${package})
+    list(GET ${name}_LINK_LIBRARIES 0 library)
+    file(REAL_PATH ${library} library)
+    string(REGEX MATCH "lib[^/]*\\.so\\.[0-9]+" soname ${library})
+    list(TRANSFORM ${name}_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE includes)
+    set_source_files_properties(${ARGN} PROPERTIES
+        COMPILE_OPTIONS "${includes}" COMPILE_DEFINITIONS ${name}_SONAME="${soname}")
+    set(INGOT_ON_DEMAND ${INGOT_ON_DEMAND} ${library} PARENT_SCOPE)
+endfunction()
 
 # A room that needs a package, generated code or flags of its own says so in its room.cmake.
 file(GLOB_RECURSE rooms CONFIGURE_DEPENDS src/*/room.cmake)

@@ -209,7 +209,8 @@ void job_add_st_reports(Job *job, const char *command, const Program *program,
         st_c_info(&st, &outputs);
         add_files(job, st.output, text);
     }
-    if (validation) st_validation_data(&st, option_given(options, "save-csv"), &outputs);
+    if (validation)
+        st_validation_data(&st, option_given(options, "save-csv"), &outputs, job->error);
     if (!option_given(options, "no-workspace")) st_report_json(&st, &workspace);
     add_files(job, st.output, outputs);
     add_files(job, st.workspace, workspace);

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -192,10 +193,13 @@ json_t *json_read(Region *region, Bytes text, Error *error) {
 }
 
 Bytes json_write(Region *region, const json_t *value, size_t flags) {
-    size_t size = json_dumpb(value, NULL, 0, flags);
-    char *text = NEW_ARRAY(region, char, size + 1);
-    if (!size || json_dumpb(value, text, size, flags) != size) region_exhausted(region);
-    return (Bytes){(const uint8_t *)text, size};
+    errno = 0;
+    char *text = json_dumps(value, flags);
+    /* Its writer, too, may go on without what it finds no memory for. */
+    bool is_whole = text && errno != ENOMEM;
+    region_defer(region, free, text);
+    if (!is_whole) region_exhausted(region);
+    return (Bytes){(const uint8_t *)text, strlen(text)};
 }
 
 const char *json_text_at(const json_t *object, const char *key, const char *otherwise) {

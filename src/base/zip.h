@@ -6,6 +6,7 @@
 
 typedef struct {
     Strings names; /* of the members, in the archive's order */
+    const struct Libzip *library;
     struct zip *archive;
 } Zip;
 

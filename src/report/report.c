@@ -79,7 +79,9 @@ void report_paragraph(Report *report, int indent, const char *words) {
 
 const char *json_as_text(Region *region, const json_t *value, size_t flags) {
     Bytes text = json_write(region, value, flags | JSON_REAL_PRECISION(9));
-    return region_format(region, "%s\n", (const char *)text.data);
+    char *lines = memcpy(NEW_ARRAY(region, char, text.size + 2), text.data, text.size);
+    lines[text.size] = '\n';
+    return lines;
 }
 
 const char *bytes_text(Region *region, int64_t bytes) {

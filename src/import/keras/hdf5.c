@@ -2,9 +2,9 @@
 #include "import/keras/hdf5_file.h"
 
 #include "base/isolate.h"
+#include "base/library.h"
 #include "base/text.h"
 
-#include <dlfcn.h>
 #include <hdf5.h>
 #include <string.h>
 
@@ -21,13 +21,9 @@
 /* clang-format on */
 #define CONSTANTS(X) X(H5T_NATIVE_FLOAT_g) X(H5T_C_S1_g) X(H5P_CLS_FILE_ACCESS_ID_g)
 
-#define DECLARE(name) __typeof__(name) *name;
-#define QUOTE(name) #name
-#define LOAD(name) found &= (*(void **)&h->name = dlsym(library, QUOTE(name))) != NULL;
-
 typedef struct {
-    FUNCTIONS(DECLARE)
-    CONSTANTS(DECLARE)
+    FUNCTIONS(LIBRARY_MEMBER)
+    CONSTANTS(LIBRARY_MEMBER)
     Region *region;
     Reply *reply;
     Error *error;
@@ -56,13 +52,9 @@ static const char *const optimizer_groups[] = {"optimizer", "optimizer_weights"}
 #define WAY_OUT "\n  copy or save it again"
 
 static hid_t open_image(Hdf5 *h, Bytes image, unsigned mode) {
-    void *library = dlopen(HDF5_SONAME, RTLD_LAZY);
-    bool found = library != NULL;
-    if (library) {
-        FUNCTIONS(LOAD)
-        CONSTANTS(LOAD)
-    }
-    if (!found) {
+    typedef Hdf5 Self;
+    static const LibrarySymbol symbols[] = {FUNCTIONS(LIBRARY_SYMBOL) CONSTANTS(LIBRARY_SYMBOL){0}};
+    if (!library_open(HDF5_SONAME, symbols, h)) {
         error_set(h->error, "cannot load %s, which reads Keras files\n  install HDF5", HDF5_SONAME);
         return -1;
     }

@@ -1,0 +1,23 @@
+/* A shared library that is slow to load and seldom needed is not linked, but opened on demand. Its
+ * user lists its symbols in a macro, SYMBOLS(X), and keeps them in a struct:
+ *
+ *     typedef struct { SYMBOLS(LIBRARY_MEMBER) } Self;
+ *     library_open(SONAME, (LibrarySymbol[]){SYMBOLS(LIBRARY_SYMBOL){0}}, &self);
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct {
+    const char *name;
+    size_t offset;
+} LibrarySymbol;
+
+#define LIBRARY_MEMBER(name) __typeof__(name) *name;
+/* A header may define the name as that of one version of the function. */
+#define LIBRARY_QUOTE(name) #name
+#define LIBRARY_SYMBOL(name) {LIBRARY_QUOTE(name), offsetof(Self, name)},
+
+/* False if it is not installed, or lacks a symbol. It stays open. */
+bool library_open(const char *soname, const LibrarySymbol *symbols, void *members);
