@@ -79,22 +79,22 @@ static void copy_string(Cursor *c, Text *out) {
     char quote = *c->at++;
     const char *plain = c->at;
     while (c->at < c->end && *c->at != quote && *c->at != '"' && *c->at != '\\') c->at++;
-    text_add(out, "\"");
+    text_put(out, '"');
     text_append(out, plain, (size_t)(c->at - plain));
     while (c->at < c->end && *c->at != quote) {
         bool escaped = *c->at == '\\' && c->at + 1 < c->end;
         c->at += escaped;
-        if (*c->at == '"' || (escaped && *c->at != '\'')) text_add(out, "\\");
-        text_append(out, c->at++, 1);
+        if (*c->at == '"' || (escaped && *c->at != '\'')) text_put(out, '\\');
+        text_put(out, *c->at++);
     }
     if (c->at == c->end) return;
     c->at++;
-    text_add(out, "\"");
+    text_put(out, '"');
 }
 
 static bool is_word_character(char c) {
     return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
-           is_one_of(c, "_$.+-!");
+           c == '_' || c == '$' || c == '.' || c == '+' || c == '-' || c == '!';
 }
 
 static const char *respelling(const char *word, size_t length) {
@@ -112,19 +112,20 @@ static void copy_number(const char *word, size_t length, Text *out) {
     size_t sign = word[0] == '-', digits = 0;
     while (sign + digits < length && is_one_of(word[sign + digits], "0123456789")) digits++;
     text_append(out, word, sign);
-    if (sign < length && word[sign] == '.') text_add(out, "0");
+    if (sign < length && word[sign] == '.') text_put(out, '0');
     text_append(out, word + sign, length - sign);
     if (digits > 18 && sign + digits == length) text_add(out, ".0");
 }
 
 static void copy_word(Cursor *c, Text *out) {
     const char *word = c->at;
-    while (is_word_character(peek(c))) c->at++;
-    size_t length = (size_t)(c->at - word);
+    size_t length = 0;
+    while (word + length < c->end && is_word_character(word[length])) length++;
+    c->at += length;
     if (peek_past_blanks(*c) == ':') {
-        text_add(out, "\"");
+        text_put(out, '"');
         text_append(out, word, length);
-        text_add(out, "\"");
+        text_put(out, '"');
         return;
     }
     const char *respelt = respelling(word, length);
@@ -139,12 +140,12 @@ static void copy_punctuation(Cursor *c, Text *out) {
     skip_blanks(c);
     char next = peek(c);
     bool is_needless = (mark == ',' && is_one_of(next, "]}")) || (mark == ';' && !next);
-    text_append(out, is_needless ? " " : &mark, 1);
+    text_put(out, (char)(is_needless ? ' ' : mark));
 }
 
 static bool to_strict_json(Cursor c, Text *out, Error *error) {
     for (int tokens = 0; c.at < c.end; skip_blanks(&c)) {
-        for (; c.lines; c.lines--) text_add(out, "\n");
+        for (; c.lines; c.lines--) text_put(out, '\n');
         tokens += !is_one_of(*c.at, ",:]}");
         if (tokens > LIMIT_JSON_TOKENS)
             return FAIL(error, "the JSON has more than the limit of %s keys and values",
@@ -153,7 +154,7 @@ static bool to_strict_json(Cursor c, Text *out, Error *error) {
             copy_string(&c, out);
         } else if (is_word_character(*c.at)) {
             copy_word(&c, out);
-            text_add(out, " ");
+            text_put(out, ' ');
         } else {
             copy_punctuation(&c, out);
         }

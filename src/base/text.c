@@ -21,6 +21,12 @@ void text_append(Text *text, const void *bytes, size_t length) {
     text->data[text->length] = '\0';
 }
 
+void text_put(Text *text, char c) {
+    reserve(text, 1);
+    text->data[text->length++] = c;
+    text->data[text->length] = '\0';
+}
+
 void text_add(Text *text, const char *string) {
     text_append(text, string, strlen(string));
 }

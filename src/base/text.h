@@ -13,6 +13,7 @@ typedef struct {
 
 Text text_new(Region *region);
 void text_append(Text *text, const void *bytes, size_t length);
+void text_put(Text *text, char c);
 void text_add(Text *text, const char *string);
 void text_format(Text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

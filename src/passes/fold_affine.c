@@ -48,9 +48,8 @@ static bool takes_scale(const Rewrite *r, const Tensor *weights) {
     return weights->type == TYPE_F32 && !(weights->was_half && options->narrow_weights);
 }
 
-static Tensor *bias_of(Builder *b, Tensor *const *inputs, int count) {
-    return count > 2 ? inputs[2]
-                     : build_filled(b, TYPE_F32, SHAPE(inputs[1]->shape.dim[0]), NO_QUANT, 0);
+static Tensor *or_zeros(Builder *b, Tensor *bias, const Tensor *weights) {
+    return bias ? bias : build_filled(b, TYPE_F32, SHAPE(weights->shape.dim[0]), NO_QUANT, 0);
 }
 
 /* NULL if the weights cannot take it. 8-bit ones take a positive factor in their scales. */
@@ -69,13 +68,15 @@ static Tensor *scaled_filters(Rewrite *r, Tensor *weights, Tensor *by) {
 }
 
 static Tensor *into_conv(Rewrite *r, const Node *conv, Affine affine) {
-    Tensor *inputs[] = {conv->inputs[0], conv->inputs[1],
-                        bias_of(r->b, conv->inputs, conv->input_count)};
-    if (affine.scales) inputs[1] = scaled_filters(r, inputs[1], affine.by);
-    if (!inputs[1]) return NULL;
-    inputs[2] = build_binary(r->b, affine.scales ? BINARY_MUL : BINARY_ADD, inputs[2], affine.by);
+    Tensor *weights = conv->inputs[1], *bias = conv->input_count > 2 ? conv->inputs[2] : NULL;
+    if (affine.scales) weights = scaled_filters(r, weights, affine.by);
+    if (!weights) return NULL;
+    if (!affine.scales)
+        bias = build_binary(r->b, BINARY_ADD, or_zeros(r->b, bias, weights), affine.by);
+    else if (bias)
+        bias = build_binary(r->b, BINARY_MUL, bias, affine.by);
     rewrite_merge_origin(r, conv);
-    return build_node(r->b, conv->op, &conv->attributes, inputs, 3);
+    return build_node(r->b, conv->op, &conv->attributes, (Tensor *[]){conv->inputs[0], weights, bias}, bias ? 3 : 2);
 }
 
 static Tensor *absorbed(Rewrite *r, Affine affine);
@@ -122,7 +123,7 @@ static Tensor *absorbed(Rewrite *r, Affine affine) {
     return into_scale(r, before, affine);
 }
 
-/* Folds in what comes before a conv. A shift would have to shift the padding too. */
+/* Folds in what comes before a conv. A shift would have to shift the padding too. `bias` may be NULL. */
 static Tensor *conv_after_affine(Rewrite *r, const Node *node, Tensor *x, Tensor *weights,
                                  Tensor *bias) {
     Builder *b = r->b;
@@ -133,7 +134,7 @@ static Tensor *conv_after_affine(Rewrite *r, const Node *node, Tensor *x, Tensor
     if (!before || !rewrite_only_producer(r, x, before->op) || before->attributes.clamp.on ||
         !takes_scale(r, weights) || !as_affine(b, before, before->inputs, &affine) ||
         (!affine.scales && w->before[0] + w->before[1] + w->after[0] + w->after[1] > 0))
-        return build_node(b, OP_CONV, &node->attributes, (Tensor *[]){x, weights, bias}, 3);
+        return build_node(b, OP_CONV, &node->attributes, (Tensor *[]){x, weights, bias}, bias ? 3 : 2);
     Shape shape = weights->shape;
     Tensor *by = build_reshape(b, affine.by,
                                tensor_count(affine.by) > 1 ? SHAPE(conv->groups, 1, shape.dim[3])
@@ -142,7 +143,7 @@ static Tensor *conv_after_affine(Rewrite *r, const Node *node, Tensor *x, Tensor
         b, BINARY_MUL, build_reshape(b, weights, SHAPE(conv->groups, -1, shape.dim[3])), by);
     terms = build_reshape(b, terms, shape);
     if (!affine.scales)
-        bias = build_binary(b, BINARY_ADD, bias, build_reduce(b, REDUCE_SUM, terms, 0xe, false));
+        bias = build_binary(b, BINARY_ADD, or_zeros(b, bias, weights), build_reduce(b, REDUCE_SUM, terms, 0xe, false));
     return conv_after_affine(r, node, affine.x, affine.scales ? terms : weights, bias);
 }
 
@@ -153,7 +154,7 @@ static Tensor *fold(Rewrite *r, const Node *node, Tensor **inputs) {
     if (clamped) return build_clamp(r->b, clamped, clamp);
     if (node->op == OP_CONV && inputs[0]->type == TYPE_F32)
         return conv_after_affine(r, node, inputs[0], inputs[1],
-                                 bias_of(r->b, inputs, node->input_count));
+                                 node->input_count > 2 ? inputs[2] : NULL);
     Tensor *result = as_affine(r->b, node, inputs, &affine) ? absorbed(r, affine) : NULL;
     return result ? build_clamp(r->b, result, node->attributes.clamp) : NULL;
 }
