@@ -51,8 +51,9 @@ bool file_map(Region *region, const char *path, Bytes *bytes, Error *error) {
 bool mappings_read(Region *region, Mappings *mappings, const char *path, Bytes *bytes,
                    Error *error) {
     size_t size = mappings && mappings->count < MOST_LISTED ? mappable_size(path) : 0;
-    if (!size || size > LIMIT_FILE_BYTES) return file_read(region, path, bytes, error);
-    if (!map(region, path, size, bytes, error)) return false;
+    /* Not every file system can map. */
+    if (!size || size > LIMIT_FILE_BYTES || !map(region, path, size, bytes, &(Error){0}))
+        return file_read(region, path, bytes, error);
     LIST_PUSH(region, *mappings, *bytes);
     return true;
 }

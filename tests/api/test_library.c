@@ -1,10 +1,12 @@
 /* The library, as a program that embeds it would use it. */
 #include "base/file.h"
+#include "base/text.h"
 #include "ingot.h"
 #include "support/harness.h"
 
 #include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 #define EXAMPLE "../examples/ds-resnet/"
 
@@ -71,6 +73,73 @@ static void threads_share_a_program_loaded_from_memory(void **state) {
     ingot_model_free(model);
 }
 
+/* The names and the outputs, for an input of any kind whose every byte is 61. */
+static Bytes outcome(Region *region, const ingot_program *program) {
+    Text text = text_new(region);
+    const void **inputs = NEW_ARRAY(region, const void *, ingot_input_count(program));
+    void **outputs = NEW_ARRAY(region, void *, ingot_output_count(program));
+    const ingot_tensor *tensor;
+    for (int i = 0; (tensor = ingot_input(program, i)); i++) {
+        inputs[i] = memset(region_alloc(region, tensor->bytes, 1), 61, tensor->bytes);
+        text_add(&text, tensor->name);
+    }
+    for (int i = 0; (tensor = ingot_output(program, i)); i++)
+        outputs[i] = region_alloc(region, tensor->bytes, 1);
+    ingot_machine *machine = ingot_machine_new(program, NULL);
+    ingot_invoke(machine, inputs, outputs);
+    ingot_machine_free(machine);
+    for (int i = 0; (tensor = ingot_output(program, i)); i++) {
+        text_add(&text, tensor->name);
+        text_append(&text, outputs[i], tensor->bytes);
+    }
+    return (Bytes){(const uint8_t *)text.data, text.length};
+}
+
+/* Loads a copy of the case's folder, whose files are emptied as early as is allowed. */
+static Bytes outcome_without_files(Region *region, const char *path, const char *target,
+                                   bool maps) {
+    const char *from = path_folder(region, path), *folder = scratch_folder(region);
+    Error error = {0};
+    Strings names;
+    assert_true(folder_list(region, from, &names, &error));
+    for (int i = 0; i < names.count; i++) {
+        Bytes file = contents(region, path_join(region, from, names.items[i]));
+        assert_true(files_write(region, folder, &(OutputFile){names.items[i], file.data, file.size},
+                                1, &error));
+    }
+    ingot_options *options = ingot_options_new(NULL);
+    assert_true(ingot_options_set(options, "target", target, NULL));
+    ingot_model *model = (maps ? ingot_load_mapped : ingot_load)(
+        path_join(region, folder, path_name(region, path)), NULL, NULL);
+    assert_non_null(model);
+    ingot_program *program = maps ? ingot_compile(model, options, NULL) : NULL;
+    for (int i = 0; i < names.count; i++)
+        assert_int_equal(truncate(path_join(region, folder, names.items[i]), 0), 0);
+    if (!maps) program = ingot_compile(model, options, NULL);
+    assert_non_null(program);
+    Bytes result = outcome(region, program);
+    ingot_program_free(program);
+    ingot_model_free(model);
+    ingot_options_free(options);
+    return result;
+}
+
+static void a_program_does_not_read_the_files_of_a_mapped_model(void **state) {
+    static const char *const paths[] = {EXAMPLE "model.tflite",
+                                        "cases/tflite/ds-resnet-int8/model.tflite",
+                                        "cases/tflite/gru-while-loop/model.tflite",
+                                        "cases/tfjs/gen-conv1d-birnn-uint16/model.json",
+                                        "cases/onnx/quantized-cnn/model.onnx",
+                                        "cases/keras/crnn-keras3/model.keras"};
+    for (int i = 0; i < 2 * COUNT_OF(paths); i++) {
+        const char *target = i % 2 ? "host" : "generic";
+        Bytes read = outcome_without_files(*state, paths[i / 2], target, false),
+              mapped = outcome_without_files(*state, paths[i / 2], target, true);
+        assert_int_equal(mapped.size, read.size);
+        assert_memory_equal(mapped.data, read.data, read.size);
+    }
+}
+
 static void a_result_writes_nothing_until_it_is_saved(void **state) {
     const char *folder = scratch_folder(*state);
     ingot_options *options = ingot_options_new(NULL);
@@ -119,6 +188,7 @@ static void no_two_flags_share_a_spelling(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(threads_share_a_program_loaded_from_memory),
+                                       TEST(a_program_does_not_read_the_files_of_a_mapped_model),
                                        TEST(a_result_writes_nothing_until_it_is_saved),
                                        TEST(a_bad_value_leaves_the_old_one),
                                        TEST(no_two_flags_share_a_spelling)};

@@ -141,6 +141,16 @@ class Containers(Files):
         )
         self.assertEqual(self.result(net), [31.5, 41])
 
+    def test_shards_may_be_cut_anywhere(self):
+        net = self.dense()
+        data = (net / "shard.bin").read_bytes()
+        for cut in range(len(data) + 1):
+            pieces = {"a": data[: cut // 2], "b": data[cut // 2 : cut], "c": b"", "d": data[cut:]}
+            for name, piece in pieces.items():
+                (net / name).write_bytes(piece)
+            self.edit(net, lambda m: m["weightsManifest"][0].update(paths=list("abcd")))
+            self.assertEqual(self.result(net), [31.5, 41], cut)
+
     def test_a_topology_with_weights_beside_it_or_named(self):
         case = CASES / "keras/crnn-keras3"
         files, x = members(case / "model.keras"), case / "input_0.npy"
