@@ -3,8 +3,8 @@
 
     host_startup.py INGOT CASE... [--rounds N] [--pause SECONDS]
 
-ingot's figures are those of `ingot run` on one sample, from its spawning until it prints. A peer's are
-taken in a fresh Python process, from the model's path to its first result: starting Python and
+ingot's figures are those of `ingot run` on one sample, from its spawning until it prints. A peer's
+are taken in a fresh Python process, from the model's path to its first result: starting Python and
 importing the peer, which cost far more, are left out. They take turns, and each figure is a median.
 The status is 1 unless ingot is quicker and smaller than every peer. Needs GNU time, tensorflow and
 onnxruntime; see README.md.
@@ -73,7 +73,8 @@ def be_peer(model: Path, sample: Path) -> None:
 
 def peer_figures(model: Path, sample: Path) -> Figures:
     command = [sys.executable, __file__, "--peer", str(model), str(sample)]
-    milliseconds, mebibytes = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+    printed = subprocess.check_output(command, stderr=subprocess.DEVNULL)
+    milliseconds, mebibytes = json.loads(printed)
     return milliseconds, mebibytes
 
 

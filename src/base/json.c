@@ -93,8 +93,8 @@ static void copy_string(Cursor *c, Text *out) {
 }
 
 static bool is_word_character(char c) {
-    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
-           c == '_' || c == '$' || c == '.' || c == '+' || c == '-' || c == '!';
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
+           c == '$' || c == '.' || c == '+' || c == '-' || c == '!';
 }
 
 static const char *respelling(const char *word, size_t length) {

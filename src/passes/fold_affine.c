@@ -76,7 +76,8 @@ static Tensor *into_conv(Rewrite *r, const Node *conv, Affine affine) {
     else if (bias)
         bias = build_binary(r->b, BINARY_MUL, bias, affine.by);
     rewrite_merge_origin(r, conv);
-    return build_node(r->b, conv->op, &conv->attributes, (Tensor *[]){conv->inputs[0], weights, bias}, bias ? 3 : 2);
+    return build_node(r->b, conv->op, &conv->attributes,
+                      (Tensor *[]){conv->inputs[0], weights, bias}, bias ? 3 : 2);
 }
 
 static Tensor *absorbed(Rewrite *r, Affine affine);
@@ -123,7 +124,8 @@ static Tensor *absorbed(Rewrite *r, Affine affine) {
     return into_scale(r, before, affine);
 }
 
-/* Folds in what comes before a conv. A shift would have to shift the padding too. `bias` may be NULL. */
+/* Folds in what comes before a conv, whose bias may be NULL. A shift would have to shift the
+ * padding too. */
 static Tensor *conv_after_affine(Rewrite *r, const Node *node, Tensor *x, Tensor *weights,
                                  Tensor *bias) {
     Builder *b = r->b;
@@ -134,7 +136,8 @@ static Tensor *conv_after_affine(Rewrite *r, const Node *node, Tensor *x, Tensor
     if (!before || !rewrite_only_producer(r, x, before->op) || before->attributes.clamp.on ||
         !takes_scale(r, weights) || !as_affine(b, before, before->inputs, &affine) ||
         (!affine.scales && w->before[0] + w->before[1] + w->after[0] + w->after[1] > 0))
-        return build_node(b, OP_CONV, &node->attributes, (Tensor *[]){x, weights, bias}, bias ? 3 : 2);
+        return build_node(b, OP_CONV, &node->attributes, (Tensor *[]){x, weights, bias},
+                          bias ? 3 : 2);
     Shape shape = weights->shape;
     Tensor *by = build_reshape(b, affine.by,
                                tensor_count(affine.by) > 1 ? SHAPE(conv->groups, 1, shape.dim[3])
@@ -143,7 +146,8 @@ static Tensor *conv_after_affine(Rewrite *r, const Node *node, Tensor *x, Tensor
         b, BINARY_MUL, build_reshape(b, weights, SHAPE(conv->groups, -1, shape.dim[3])), by);
     terms = build_reshape(b, terms, shape);
     if (!affine.scales)
-        bias = build_binary(b, BINARY_ADD, or_zeros(b, bias, weights), build_reduce(b, REDUCE_SUM, terms, 0xe, false));
+        bias = build_binary(b, BINARY_ADD, or_zeros(b, bias, weights),
+                            build_reduce(b, REDUCE_SUM, terms, 0xe, false));
     return conv_after_affine(r, node, affine.x, affine.scales ? terms : weights, bias);
 }
 

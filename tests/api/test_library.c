@@ -125,7 +125,7 @@ static Bytes outcome_without_files(Region *region, const char *path, const char 
 }
 
 static void a_program_does_not_read_the_files_of_a_mapped_model(void **state) {
-    static const char *const paths[] = {EXAMPLE "model.tflite",
+    static const char *const paths[] = {(EXAMPLE "model.tflite"),
                                         "cases/tflite/ds-resnet-int8/model.tflite",
                                         "cases/tflite/gru-while-loop/model.tflite",
                                         "cases/tfjs/gen-conv1d-birnn-uint16/model.json",

@@ -63,8 +63,9 @@ static float multiply(int32_t steps, bool bytes) {
 }
 
 static void interleave(void *to, int64_t step, const void *from, int32_t rows, int32_t words) {
-    patch_move(&(Patch){.from_run = 1, .to_run = step, .step = words, .runs = words, .count = rows}, to, from);
+    patch_move(&(Patch){.from_run = 1, .to_run = step, .step = words, .runs = words, .count = rows},
+               to, from);
 }
 
 const Build BUILD = {VECTOR_LANES, TILE_PIXELS, TILE_VECTORS, DOT_OFFSET,
-                     DOT_WIDENS,   kernels,     multiply, interleave};
+                     DOT_WIDENS,   kernels,     multiply,     interleave};
