@@ -79,22 +79,8 @@ float half_to_float(uint16_t bits) {
     return bits >> 15 ? -magnitude : magnitude;
 }
 
-int64_t shape_product(Shape shape, int first, int end) {
-    int64_t product = 1;
-    for (int axis = first; axis < end; axis++) product = size_mul(product, shape.dim[axis]);
-    return product;
-}
-
-int64_t shape_count(Shape shape) {
-    return shape_product(shape, 0, shape.rank);
-}
-
 bool shape_equal(Shape a, Shape b) {
     return a.rank == b.rank && memcmp(a.dim, b.dim, (size_t)a.rank * sizeof a.dim[0]) == 0;
-}
-
-int32_t shape_last(Shape shape) {
-    return shape.rank ? shape.dim[shape.rank - 1] : 1;
 }
 
 const char *shape_text(Region *region, Shape shape) {

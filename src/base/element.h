@@ -1,6 +1,7 @@
 /* Element types and shapes: what an array is, whether in a model or in a data file. */
 #pragma once
 
+#include "base/arithmetic.h"
 #include "base/limits.h"
 #include "base/region.h"
 
@@ -47,10 +48,21 @@ typedef struct {
     ((Shape){(int)(sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t)), {__VA_ARGS__}})
 
 /* The product of the axes [first, end), or of all. Saturates at INT64_MAX. */
-int64_t shape_product(Shape shape, int first, int end);
-int64_t shape_count(Shape shape);
+static inline int64_t shape_product(Shape shape, int first, int end) {
+    int64_t product = 1;
+    for (int axis = first; axis < end; axis++) product = size_mul(product, shape.dim[axis]);
+    return product;
+}
+
+static inline int64_t shape_count(Shape shape) {
+    return shape_product(shape, 0, shape.rank);
+}
+
 bool shape_equal(Shape a, Shape b);
 /* The last axis' size; 1 for a scalar. */
-int32_t shape_last(Shape shape);
+static inline int32_t shape_last(Shape shape) {
+    return shape.rank ? shape.dim[shape.rank - 1] : 1;
+}
+
 /* "[1, 28, 28, 3]", with "?" for a negative size. */
 const char *shape_text(Region *region, Shape shape);

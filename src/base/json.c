@@ -36,8 +36,9 @@ static void skip_past(Cursor *c, const char *terminator) {
 }
 
 static void skip_blanks(Cursor *c) {
-    for (;;) {
+    while (peek(c) <= ' ' || peek(c) == '/') {
         const char *at = c->at;
+        while (c->end - at >= 8 && memcmp(at, "        ", 8) == 0) at += 8;
         while (at < c->end && (*at == ' ' || *at == '\t' || *at == '\r')) at++;
         c->at = at;
         if (peek(c) == '\n') {
@@ -77,8 +78,9 @@ static char peek_past_blanks(Cursor c) {
 
 static void copy_string(Cursor *c, Text *out) {
     char quote = *c->at++;
-    const char *plain = c->at;
-    while (c->at < c->end && *c->at != quote && *c->at != '"' && *c->at != '\\') c->at++;
+    const char *plain = c->at, *at = plain, *end = c->end;
+    while (at < end && *at != quote && *at != '"' && *at != '\\') at++;
+    c->at = at;
     text_put(out, '"');
     text_append(out, plain, (size_t)(c->at - plain));
     while (c->at < c->end && *c->at != quote) {
@@ -93,7 +95,7 @@ static void copy_string(Cursor *c, Text *out) {
 }
 
 static bool is_word_character(char c) {
-    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || c == '_' ||
            c == '$' || c == '.' || c == '+' || c == '-' || c == '!';
 }
 
@@ -118,10 +120,10 @@ static void copy_number(const char *word, size_t length, Text *out) {
 }
 
 static void copy_word(Cursor *c, Text *out) {
-    const char *word = c->at;
-    size_t length = 0;
-    while (word + length < c->end && is_word_character(word[length])) length++;
-    c->at += length;
+    const char *word = c->at, *at = word, *end = c->end;
+    while (at < end && is_word_character(*at)) at++;
+    const size_t length = (size_t)(at - word);
+    c->at = at;
     if (peek_past_blanks(*c) == ':') {
         text_put(out, '"');
         text_append(out, word, length);
@@ -146,15 +148,15 @@ static void copy_punctuation(Cursor *c, Text *out) {
 static bool to_strict_json(Cursor c, Text *out, Error *error) {
     for (int tokens = 0; c.at < c.end; skip_blanks(&c)) {
         for (; c.lines; c.lines--) text_put(out, '\n');
-        tokens += !is_one_of(*c.at, ",:]}");
+        tokens += *c.at != ',' && *c.at != ':' && *c.at != ']' && *c.at != '}';
         if (tokens > LIMIT_JSON_TOKENS)
             return FAIL(error, "the JSON has more than the limit of %s keys and values",
                         with_commas(out->region, LIMIT_JSON_TOKENS));
-        if (is_one_of(*c.at, "\"'")) {
+        if (*c.at == '"' || *c.at == '\'') {
             copy_string(&c, out);
         } else if (is_word_character(*c.at)) {
             copy_word(&c, out);
-            text_put(out, ' ');
+            if (peek(&c) != ':' && peek(&c) != ',') text_put(out, ' ');
         } else {
             copy_punctuation(&c, out);
         }

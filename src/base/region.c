@@ -145,9 +145,11 @@ char *region_string(Region *region, const char *text, size_t length) {
 char *region_vformat(Region *region, const char *format, va_list arguments) {
     va_list again;
     va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, format, again);
+    char brief[256];
+    int length = vsnprintf(brief, sizeof brief, format, again);
     va_end(again);
     if (length < 0) region_exhausted(region);
+    if ((size_t)length < sizeof brief) return region_string(region, brief, (size_t)length);
     char *text = region_alloc(region, 1, (size_t)length + 1);
     vsnprintf(text, (size_t)length + 1, format, arguments);
     return text;
@@ -161,10 +163,10 @@ char *region_format(Region *region, const char *format, ...) {
     return text;
 }
 
-void *region_grow(Region *region, void *items, int count, int *capacity, size_t size) {
-    if (count < *capacity) return items;
-    if (count > INT_MAX / 2) region_exhausted(region);
-    int larger = count < 4 ? 8 : 2 * count;
+void *region_grow(Region *region, void *items, int count, int more, int *capacity, size_t size) {
+    if (more <= *capacity - count) return items;
+    if (MAX(count, more) > INT_MAX / 2) region_exhausted(region);
+    int larger = MAX(count + MAX(count, more), 8);
     void *copy = region_alloc(region, (size_t)larger, size);
     if (count) memcpy(copy, items, (size_t)count * size);
     *capacity = larger;

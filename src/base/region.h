@@ -42,10 +42,13 @@ char *region_vformat(Region *region, const char *format, va_list arguments);
         T *items;            \
         int count, capacity; \
     }
-#define LIST_PUSH(region, list, ...)                                                              \
-    ((list).items =                                                                               \
-         region_grow(region, (list).items, (list).count, &(list).capacity, sizeof *(list).items), \
-     (list).items[(list).count] = (__VA_ARGS__), (void)(list).count++)
+#define LIST_PUSH(region, list, ...)                                            \
+    (LIST_RESERVE(region, list, 1), (list).items[(list).count] = (__VA_ARGS__), \
+     (void)(list).count++)
+/* Makes room for `more` pushes at once. */
+#define LIST_RESERVE(region, list, more)                                                    \
+    ((list).items = region_grow(region, (list).items, (list).count, more, &(list).capacity, \
+                                sizeof *(list).items))
 
-/* Returns `items`, or a larger copy, with room for one more than `count`. */
-void *region_grow(Region *region, void *items, int count, int *capacity, size_t size);
+/* Returns `items`, or a larger copy, with room for `more` after `count`. */
+void *region_grow(Region *region, void *items, int count, int more, int *capacity, size_t size);

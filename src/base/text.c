@@ -8,22 +8,15 @@ Text text_new(Region *region) {
     return (Text){region, NEW_ARRAY(region, char, FIRST_CAPACITY), 0, FIRST_CAPACITY};
 }
 
-static void reserve(Text *text, size_t more) {
-    if (more < text->capacity - text->length) return;
+void text_grow(Text *text, size_t more) {
     text->capacity = 2 * text->length + more + 1;
     text->data = memcpy(NEW_ARRAY(text->region, char, text->capacity), text->data, text->length);
 }
 
 void text_append(Text *text, const void *bytes, size_t length) {
-    reserve(text, length);
+    if (length >= text->capacity - text->length) text_grow(text, length);
     if (length) memcpy(text->data + text->length, bytes, length);
     text->length += length;
-    text->data[text->length] = '\0';
-}
-
-void text_put(Text *text, char c) {
-    reserve(text, 1);
-    text->data[text->length++] = c;
     text->data[text->length] = '\0';
 }
 
@@ -43,7 +36,7 @@ void text_format(Text *text, const char *format, ...) {
             text->length += (size_t)length;
             return;
         }
-        reserve(text, (size_t)length);
+        text_grow(text, (size_t)length);
     }
 }
 

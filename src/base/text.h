@@ -13,9 +13,18 @@ typedef struct {
 
 Text text_new(Region *region);
 void text_append(Text *text, const void *bytes, size_t length);
-void text_put(Text *text, char c);
 void text_add(Text *text, const char *string);
 void text_format(Text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Moves it to where at least `more` bytes can follow. */
+void text_grow(Text *text, size_t more);
+
+static inline void text_put(Text *text, char c) {
+    if (text->capacity - text->length < 2) text_grow(text, 1);
+    char *end = text->data + text->length++;
+    end[0] = c;
+    end[1] = '\0';
+}
 
 /* 1234567 as "1,234,567". */
 const char *with_commas(Region *region, int64_t number);

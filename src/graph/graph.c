@@ -1,27 +1,11 @@
 #include "graph/graph.h"
 
-int64_t tensor_count(const Tensor *tensor) {
-    return shape_count(tensor->shape);
-}
-
 int32_t tensor_bytes(const Tensor *tensor) {
     return (int32_t)(tensor_count(tensor) * type_size(tensor->type));
 }
 
-bool tensor_is_fixed(const Tensor *tensor) {
-    return tensor->role == ROLE_CONSTANT || tensor->role == ROLE_PARAMETER;
-}
-
 bool tensor_is_settled(const Tensor *tensor) {
     return tensor_is_fixed(tensor) || tensor->settled;
-}
-
-bool tensor_is_quantized(const Tensor *tensor) {
-    return tensor->quant.scale != 0 || tensor->quant.scales;
-}
-
-float tensor_scale(const Tensor *tensor, int32_t channel) {
-    return tensor->quant.scales ? tensor->quant.scales[channel] : tensor->quant.scale;
 }
 
 const Node *tensor_made_by(const Tensor *tensor, OpKind op) {

@@ -1,5 +1,6 @@
 /* A graph is a list of nodes in an order in which they can run. Once built it never changes: a pass
- * builds another, so one model can be compiled many times, and in several threads. */
+ * builds another, so one model can be compiled many times, and in several threads.
+ * A new field of a tensor, node or port must be compared in copy.c. */
 #pragma once
 
 #include "base/mapping.h"
@@ -92,15 +93,27 @@ typedef struct {
     const void *source; /* the importer's own record, for those who write the format back */
 } Model;
 
-int64_t tensor_count(const Tensor *tensor);
+static inline int64_t tensor_count(const Tensor *tensor) {
+    return shape_count(tensor->shape);
+}
+
 int32_t tensor_bytes(const Tensor *tensor);
 /* A constant or a parameter. */
-bool tensor_is_fixed(const Tensor *tensor);
+static inline bool tensor_is_fixed(const Tensor *tensor) {
+    return tensor->role == ROLE_CONSTANT || tensor->role == ROLE_PARAMETER;
+}
+
 /* The same, or an activation that will be a constant once the graph is frozen. */
 bool tensor_is_settled(const Tensor *tensor);
-bool tensor_is_quantized(const Tensor *tensor);
+static inline bool tensor_is_quantized(const Tensor *tensor) {
+    return tensor->quant.scale != 0 || tensor->quant.scales;
+}
+
 /* The scale of index `channel` of the first axis. */
-float tensor_scale(const Tensor *tensor, int32_t channel);
+static inline float tensor_scale(const Tensor *tensor, int32_t channel) {
+    return tensor->quant.scales ? tensor->quant.scales[channel] : tensor->quant.scale;
+}
+
 /* The node that made it, if that is an `op`. */
 const Node *tensor_made_by(const Tensor *tensor, OpKind op);
 /* "int8[1, 28, 28, 3]" */
@@ -116,6 +129,8 @@ int32_t shape_rows(Shape shape);
 int *graph_count_readers(Region *region, const Graph *graph);
 /* Drops the nodes that no output or update depends on. */
 void graph_remove_unused(Region *region, Graph *graph);
+/* Whether one is a copy of the other, with the same constants. Graphs with loops never are. */
+bool graph_is_copy(const Graph *a, const Graph *b);
 /* "layer 3 'conv1' (CONV_2D)" */
 const char *layer_text(Region *region, const Layer *layer);
 /* The layers of `first`, then those of `rest`. */

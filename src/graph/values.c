@@ -27,9 +27,9 @@ static void work_out(Deferral *d) {
     d->values = values;
 }
 
-const void *tensor_data(const Tensor *tensor) {
-    if (pending(tensor)) work_out(tensor->deferral);
-    return tensor->deferral ? tensor->deferral->values : tensor->held;
+const void *deferral_values(Deferral *deferral) {
+    if (!deferral->values) work_out(deferral);
+    return deferral->values;
 }
 
 double tensor_stored(const Tensor *tensor, int64_t index) {
@@ -39,6 +39,7 @@ double tensor_stored(const Tensor *tensor, int64_t index) {
 }
 
 double tensor_real(const Tensor *tensor, int64_t index) {
+    if (tensor->type == TYPE_F32 && !tensor->deferral) return ((const float *)tensor->held)[index];
     double stored = tensor_stored(tensor, index);
     if (!tensor_is_quantized(tensor)) return stored;
     int64_t channel =

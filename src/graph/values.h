@@ -15,7 +15,12 @@ typedef struct Deferral {
 } Deferral;
 
 /* All of them, in order. */
-const void *tensor_data(const Tensor *tensor);
+const void *deferral_values(Deferral *deferral);
+
+/* The same, of any tensor that has values. */
+static inline const void *tensor_data(const Tensor *tensor) {
+    return tensor->deferral ? deferral_values(tensor->deferral) : tensor->held;
+}
 
 /* These make no copy of the whole. */
 

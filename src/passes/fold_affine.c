@@ -48,8 +48,12 @@ static bool takes_scale(const Rewrite *r, const Tensor *weights) {
     return weights->type == TYPE_F32 && !(weights->was_half && options->narrow_weights);
 }
 
-static Tensor *or_zeros(Builder *b, Tensor *bias, const Tensor *weights) {
-    return bias ? bias : build_filled(b, TYPE_F32, SHAPE(weights->shape.dim[0]), NO_QUANT, 0);
+/* The bias, which may be NULL, plus a vector of one value or of one for each filter. */
+static Tensor *shifted(Builder *b, Tensor *bias, const Tensor *weights, Tensor *by) {
+    Shape shape = SHAPE(weights->shape.dim[0]);
+    if (!bias && shape_equal(by->shape, shape) && !by->was_half) return by;
+    return build_binary(b, BINARY_ADD, bias ? bias : build_filled(b, TYPE_F32, shape, NO_QUANT, 0),
+                        by);
 }
 
 /* NULL if the weights cannot take it. 8-bit ones take a positive factor in their scales. */
@@ -72,7 +76,7 @@ static Tensor *into_conv(Rewrite *r, const Node *conv, Affine affine) {
     if (affine.scales) weights = scaled_filters(r, weights, affine.by);
     if (!weights) return NULL;
     if (!affine.scales)
-        bias = build_binary(r->b, BINARY_ADD, or_zeros(r->b, bias, weights), affine.by);
+        bias = shifted(r->b, bias, weights, affine.by);
     else if (bias)
         bias = build_binary(r->b, BINARY_MUL, bias, affine.by);
     rewrite_merge_origin(r, conv);
@@ -146,8 +150,7 @@ static Tensor *conv_after_affine(Rewrite *r, const Node *node, Tensor *x, Tensor
         b, BINARY_MUL, build_reshape(b, weights, SHAPE(conv->groups, -1, shape.dim[3])), by);
     terms = build_reshape(b, terms, shape);
     if (!affine.scales)
-        bias = build_binary(b, BINARY_ADD, or_zeros(b, bias, weights),
-                            build_reduce(b, REDUCE_SUM, terms, 0xe, false));
+        bias = shifted(b, bias, weights, build_reduce(b, REDUCE_SUM, terms, 0xe, false));
     return conv_after_affine(r, node, affine.x, affine.scales ? terms : weights, bias);
 }
 

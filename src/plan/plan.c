@@ -142,7 +142,7 @@ static Plan plan_level(Region *region, const Graph *graph, PlanOptions options, 
     Plan best = {0};
     options.level = level;
     Pass *trade = level == LEVEL_RAM ? sink_projections : unfold_transposed;
-    if (!options.plain) graph = trade(region, graph, &(PassOptions){0}, error);
+    if (!options.plain) graph = run_pass(trade, region, graph, &(PassOptions){0}, error);
     int orders = options.plain || (level == LEVEL_TIME && !options.ram_limit && !options.input_rows)
                      ? 1
                      : ORDER_COUNT;

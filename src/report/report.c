@@ -21,7 +21,7 @@ json_t *report_push(Report *report, json_t *array, json_t *value) {
 }
 
 json_t *report_string(Report *report, const char *text) {
-    return text ? json_string(printable(report->region, text)) : json_null();
+    return text ? json_string_nocheck(printable(report->region, text)) : json_null();
 }
 
 json_t *report_real(double value) {

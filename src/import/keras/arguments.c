@@ -32,6 +32,7 @@ static int compare_keys(const void *a, const void *b) {
 }
 
 Argument argument_from_json(Region *region, const json_t *json, Resolver *resolve, void *context) {
+    if (!json_is_object(json) && !json_is_array(json)) return (Argument){.json = json};
     json = unwrapped(json);
     if (resolve && keras_reference(json))
         return (Argument){.value = resolve(context, keras_reference(json))};
@@ -70,6 +71,7 @@ void argument_flatten(Region *region, const Argument *argument, Values *values) 
 void call_add_keywords(LayerCall *c, const json_t *object, Resolver *resolve, void *context) {
     const char *key;
     json_t *member;
+    LIST_RESERVE(c->b->region, c->arguments, (int)json_object_size(object));
     json_object_foreach((json_t *)object, key, member) {
         Argument argument = argument_from_json(c->b->region, member, resolve, context);
         argument.key = keras_snake_case(c->b->region, key);
@@ -83,8 +85,7 @@ static int place_among(const char *name, const char *names) {
         const char *rest = name;
         while (*rest && *rest == *names && *names != '|') rest++, names++;
         if (!*rest && (!*names || *names == '|')) return place;
-        while (*names && *names != '|') names++;
-        if (!*names) return -1;
+        if (!(names = strchr(names, '|'))) return -1;
     }
 }
 
