@@ -31,7 +31,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET jansson libpng libjpeg)
+pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET jansson)
 find_library(CSV_LIBRARY csv REQUIRED)
 
 # What every file of the library, and every test, is compiled with.
@@ -56,8 +56,8 @@ function(ingot_open_on_demand name package)
     file(REAL_PATH ${library} library)
     string(REGEX MATCH "lib[^/]*\\.so\\.[0-9]+" soname ${library})
     list(TRANSFORM ${name}_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE includes)
-    set_source_files_properties(${ARGN} PROPERTIES
-        COMPILE_OPTIONS "${includes}" COMPILE_DEFINITIONS ${name}_SONAME="${soname}")
+    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS ${includes})
+    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_DEFINITIONS ${name}_SONAME="${soname}")
     set(INGOT_ON_DEMAND ${INGOT_ON_DEMAND} ${library} PARENT_SCOPE)
 endfunction()
 

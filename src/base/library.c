@@ -3,12 +3,12 @@
 #include <dlfcn.h>
 #include <string.h>
 
-bool library_open(const char *soname, const LibrarySymbol *symbols, void *members) {
-    void *library = dlopen(soname, RTLD_LAZY);
-    for (; library && symbols->name; symbols++) {
-        void *address = dlsym(library, symbols->name);
-        if (!address) return false;
-        memcpy((char *)members + symbols->offset, &address, sizeof address);
+bool library_open(Library library, void *members, Error *error) {
+    void *handle = dlopen(library.soname, RTLD_LAZY), *address = handle;
+    for (const LibrarySymbol *symbol = library.symbols; address && symbol->name; symbol++) {
+        address = dlsym(handle, symbol->name);
+        memcpy((char *)members + symbol->offset, &address, sizeof address);
     }
-    return library != NULL;
+    return address || FAIL(error, "cannot load %s, which %s\n  install %s", library.soname,
+                           library.purpose, library.package);
 }

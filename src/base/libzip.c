@@ -4,8 +4,6 @@ const Libzip *libzip_open(Region *region, Error *error) {
     typedef Libzip Self;
     static const LibrarySymbol symbols[] = {LIBZIP_FUNCTIONS(LIBRARY_SYMBOL){0}};
     Libzip *z = NEW(region, Libzip);
-    if (library_open(LIBZIP_SONAME, symbols, z)) return z;
-    error_set(error, "cannot load %s, which reads and writes zip archives\n  install libzip",
-              LIBZIP_SONAME);
-    return NULL;
+    Library library = {LIBZIP_SONAME, "libzip", "reads and writes zip archives", symbols};
+    return library_open(library, z, error) ? z : NULL;
 }

@@ -1,2 +1,4 @@
-pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
-target_link_libraries(ingot_settings INTERFACE PkgConfig::EXIF)
+# Linked, the libraries for pictures would add a quarter to the time that the program takes to start.
+ingot_open_on_demand(LIBPNG libpng ${CMAKE_CURRENT_LIST_DIR}/png.c)
+ingot_open_on_demand(LIBJPEG libjpeg ${CMAKE_CURRENT_LIST_DIR}/jpeg.c)
+ingot_open_on_demand(LIBEXIF libexif ${CMAKE_CURRENT_LIST_DIR}/jpeg.c)

@@ -47,6 +47,25 @@ static void text_for_people(void **state) {
     assert_string_equal(shape_text(*state, SHAPE(1, -1, 40)), "[1, ?, 40]");
 }
 
+static void text_of_any_length_is_whole(void **state) {
+    Text text = text_new(*state);
+    for (size_t length = 1; length < 600; length++) {
+        text_put(&text, (char)('a' + length % 26));
+        assert_int_equal(strlen(text.data), length);
+        assert_string_equal(region_format(*state, "%s", text.data), text.data);
+    }
+}
+
+static void a_list_stays_put_within_what_it_reserved(void **state) {
+    LIST(int) list = {0};
+    LIST_PUSH(*state, list, 7);
+    LIST_RESERVE(*state, list, 100);
+    const int *items = list.items;
+    for (int i = 0; i < 100; i++) LIST_PUSH(*state, list, i);
+    assert_ptr_equal(list.items, items);
+    assert_true(items[0] == 7 && items[100] == 99);
+}
+
 static void halves(void **state) {
     (void)state;
     assert_true(half_to_float(0xc000) == -2 && half_to_float(0x7bff) == 65504);
@@ -125,10 +144,13 @@ static void a_library_is_opened_only_if_it_has_every_symbol(void **state) {
     } Self;
     Self self = {0};
     const LibrarySymbol symbols[] = {LIBRARY_SYMBOL(cbrt){0}};
-    assert_false(library_open("libabsent.so.1", symbols, &self));
-    assert_false(library_open("libm.so.6", (LibrarySymbol[]){{"absent", 0}, {0}}, &self));
-    assert_true(library_open("libm.so.6", symbols, &self));
+    Error error = {0};
+    assert_true(library_open((Library){"libm.so.6", "libc", "counts", symbols}, &self, &error));
     assert_float_equal(self.cbrt(27), 3, 1e-6);
+    assert_false(library_open((Library){"libno.so.1", "libno", "counts", symbols}, &self, &error));
+    assert_error(&error, "cannot load libno.so.1, which counts\n  install libno");
+    const LibrarySymbol more[] = {{"absent", 0}, LIBRARY_SYMBOL(cbrt){0}};
+    assert_false(library_open((Library){"libm.so.6", "libc", "counts", more}, &self, &error));
 }
 
 int main(void) {
@@ -139,6 +161,8 @@ int main(void) {
         TEST(a_library_is_opened_only_if_it_has_every_symbol),
         TEST(map_keeps_every_key),
         TEST(text_for_people),
+        TEST(text_of_any_length_is_whole),
+        TEST(a_list_stays_put_within_what_it_reserved),
         TEST(halves),
         TEST(failed_write_keeps_earlier_files),
         TEST(references_stay_inside_the_folder),

@@ -40,8 +40,8 @@ class Packages(ProgramTest):
 
     def test_the_deb_names_what_it_loads(self):
         depends = self.call("dpkg-deb", "-f", self.deb, "Depends").stdout
-        for package in ("libhdf5", "libjansson", "libzip", "libprotobuf-c"):
-            self.assertIn(package, depends)
+        for package in ("hdf5", "jansson", "zip", "protobuf-c", "png", "jpeg", "exif"):
+            self.assertIn(f"lib{package}", depends)
         self.assertIn("/bin/ingot\n", self.call("tar", "tf", self.tarball).stdout)
 
     def test_only_public_names_are_global(self):

@@ -54,10 +54,8 @@ static const char *const optimizer_groups[] = {"optimizer", "optimizer_weights"}
 static hid_t open_image(Hdf5 *h, Bytes image, unsigned mode) {
     typedef Hdf5 Self;
     static const LibrarySymbol symbols[] = {FUNCTIONS(LIBRARY_SYMBOL) CONSTANTS(LIBRARY_SYMBOL){0}};
-    if (!library_open(HDF5_SONAME, symbols, h)) {
-        error_set(h->error, "cannot load %s, which reads Keras files\n  install HDF5", HDF5_SONAME);
+    if (!library_open((Library){HDF5_SONAME, "HDF5", "reads Keras files", symbols}, h, h->error))
         return -1;
-    }
     h->H5open();
     h->H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     h->H5PLset_loading_state(0);
