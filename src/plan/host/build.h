@@ -20,7 +20,7 @@ typedef struct {
     void (*interleave)(void *to, int64_t step, const void *from, int32_t rows, int32_t words);
 } Build;
 
-enum { PEAK_SUMS = 12 };
+enum { PEAK_SUMS = 12, MOST_LANES = 16 };
 
 /* One for another architecture than this machine's is plain C. */
 extern const Build build_avx512_vnni, build_avx512, build_avx2, build_neon, build_neon_dot;

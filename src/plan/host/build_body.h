@@ -13,6 +13,8 @@
 #include "runtime/vector/training.h"
 #include "runtime/vector/winograd.h"
 
+_Static_assert(VECTOR_LANES <= MOST_LANES, "the planner's arrays are too short");
+
 /* clang-format off */
 #define VECTOR_KERNELS(X) \
     X(packed_conv_f32) X(packed_conv_i8) X(winograd_4x4) \

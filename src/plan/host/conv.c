@@ -42,6 +42,12 @@ static int32_t panel_start(const Filters *f, int64_t panel) {
     return (int32_t)(panel * (blocks / panels) + MIN(panel, blocks % panels));
 }
 
+/* The same, for panels and blocks that are counted through all groups. */
+static int32_t first_block(const Filters *f, int32_t panel) {
+    const int32_t each = panels_per_group(f);
+    return panel / each * (blocks_of(f) / f->groups) + panel_start(f, panel % each);
+}
+
 typedef struct {
     int32_t channels;
     bool paired;
@@ -119,6 +125,8 @@ int32_t conv_panels(const Filters *f) {
 void conv_pack(const Filters *f, VectorConv *p, Parts panels, FillWords *fill, int32_t runs) {
     const int32_t each = panels_per_group(f), count = p->parts.end = panels.end - panels.first;
     int32_t *table = NEW_ARRAY(f->l->region, int32_t, count * PANEL_FIELD_COUNT), *row = table;
+    const Parts blocks = {first_block(f, panels.first), first_block(f, panels.end)};
+    if (f->finishes_late) filters_finish_blocks(f, blocks, &p->finish);
     int64_t vectors = 0;
     for (int32_t i = panels.first; i < panels.end; i++, row += PANEL_FIELD_COUNT) {
         int32_t group = i / each, first = panel_start(f, i % each);
@@ -126,7 +134,7 @@ void conv_pack(const Filters *f, VectorConv *p, Parts panels, FillWords *fill, i
         row[PANEL_IN_OFFSET] = group * (f->in_channels / f->groups) * f->size;
         row[PANEL_CHANNEL] = group * (f->channels / f->groups) + first * f->build->lanes;
         row[PANEL_CHANNELS] = panel.channels;
-        row[PANEL_BLOCK] = group * (blocks_of(f) / f->groups) + first;
+        row[PANEL_BLOCK] = first_block(f, i) - (f->finishes_late ? blocks.first : 0);
         row[PANEL_WEIGHTS] = (int32_t)vectors;
         row[PANEL_PAIRED] = panel.paired;
         vectors += panel.vectors;
@@ -143,8 +151,14 @@ void conv_pack(const Filters *f, VectorConv *p, Parts panels, FillWords *fill, i
     p->prefetches = tensor_bytes(f->weights) > CHUNK_BYTES;
 }
 
+static bool is_stored_as_runs(const Filters *f) {
+    const Tensor *w = f->weights;
+    return !w->deferral && type_size(w->type) == f->size && w->quant.zero == 0 && f->fold == 1 &&
+           run_bytes(f) % 4 == 0 && (uintptr_t)tensor_data(w) % 4 == 0;
+}
+
 void conv_pack_direct(const Filters *f, VectorConv *p, Parts panels) {
-    conv_pack(f, p, panels, fill_runs, p->staging.runs);
+    conv_pack(f, p, panels, is_stored_as_runs(f) ? NULL : fill_runs, p->staging.runs);
 }
 
 static int64_t chunk_pixels(const Filters *f) {
@@ -213,6 +227,7 @@ bool lower_vector_conv(Lowering *l, const Build *build) {
     const char *name = f.ints ? "packed_conv_i8" : "packed_conv_f32";
     const Kernel *kernel = build_kernel(l->region, build, name, layout_VectorConv);
     bool late = l->may_pack_late && tensor_bytes(f.weights) > CHUNK_BYTES;
+    f.finishes_late = late && f.ints;
     VectorConv *p = late ? conv_begin_late(&f, kernel) : lower_begin(l, kernel, f.out_height);
     conv_connect(&f, p);
     staging_plan(&f, &p->staging, spacing, chunk_pixels(&f), needs_staging(&f));

@@ -25,13 +25,16 @@ static int32_t blocks_of(const Filters *f) {
 }
 
 static void fill_taps(const Filters *f, int32_t channel, void *spare, uint8_t *words) {
-    const int32_t width = f->geometry.width;
-    for (int32_t term = 0; term < f->terms; term++, words += 4 * planes_of(f) * width) {
-        const uint8_t *weights = filters_of_channel(f, channel % f->channels, term, spare);
+    const int32_t width = f->geometry.width, byte_rows = f->ints ? f->geometry.height : 0;
+    if (channel >= f->channels) channel %= f->channels;
+    for (int32_t term = 0; term < f->terms; term++) {
+        if (term) words += 4 * planes_of(f) * width;
+        const uint8_t *weights = filters_of_channel(f, channel, term, spare);
         if (!f->ints) memcpy(words, weights, (size_t)f->taps * sizeof(float));
-        for (int32_t y = 0; f->ints && y < f->geometry.height; y++)
-            for (int32_t x = 0; x < width; x++)
-                words[4 * (y / 4 * width + x) + y % 4] = weights[y * width + x];
+        for (int32_t y = 0; y < byte_rows; y++) {
+            uint8_t *row = words + y / 4 * 4 * width + y % 4;
+            for (int32_t x = 0; x < width; x++) row[4 * x] = *weights++;
+        }
     }
 }
 

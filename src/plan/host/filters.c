@@ -43,6 +43,13 @@ bool filters_open(Filters *f, Lowering *l, const Build *build) {
     return size_mul(lanes, (int64_t)f->taps * f->terms) < MOST_PACKED_WORDS;
 }
 
+/* Compilers vectorise a loop whose length they know to be whole vectors. */
+static void widen(int16_t *restrict to, const int8_t *restrict from, int32_t count, int16_t zero) {
+    const int32_t whole = count & -16;
+    for (int32_t i = 0; i < whole; i++) to[i] = (int16_t)(from[i] - zero);
+    for (int32_t i = whole; i < count; i++) to[i] = (int16_t)(from[i] - zero);
+}
+
 const void *filters_of_channel(const Filters *f, int32_t channel, int32_t term, void *spare) {
     const Tensor *weights = f->weights;
     int64_t first = (int64_t)channel * f->taps;
@@ -60,7 +67,7 @@ const void *filters_of_channel(const Filters *f, int32_t channel, int32_t term, 
         return spare;
     }
     if (f->size == 2) {
-        for (int32_t i = 0; i < f->taps; i++) ((int16_t *)spare)[i] = (int16_t)(stored[i] - zero);
+        widen(spare, stored, f->taps, (int16_t)zero);
         return spare;
     }
     if (zero == 0) return stored;
@@ -85,6 +92,7 @@ Packer packer_begin(const Filters *f, FillWords *fill, int64_t vectors, int32_t 
 /* The words of `count` channels, a channel after the other, until the next call. */
 static const uint32_t *filled(Packer *p, int32_t first, int32_t count) {
     const Filters *f = p->filters;
+    if (!p->fill) return (const uint32_t *)tensor_data(f->weights) + (int64_t)first * p->words;
     if (!p->rows) {
         p->rows = NEW_ARRAY(p->temporaries, uint32_t, (int64_t)p->words * f->build->lanes);
         p->spare = NEW_ARRAY(p->temporaries, float, f->taps);

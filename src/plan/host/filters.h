@@ -18,6 +18,8 @@ typedef struct {
     int32_t terms;
     /* This many neighbouring pixels count as one, with all their channels, to fill the vectors. */
     int32_t fold;
+    /* An 8-bit epilogue's table reads every weight, so a late packer makes it as it goes. */
+    bool finishes_late;
 } Filters;
 
 /* False if the vector kernels cannot take the node's types, or its weights are not constant. */
@@ -27,7 +29,8 @@ bool filters_open(Filters *f, Lowering *l, const Build *build);
 const void *filters_of_channel(const Filters *f, int32_t channel, int32_t term, void *spare);
 
 /* A panel's weights. `fill` writes one folded channel's words, over zeros. Float weights that take
- * a word each keep their order, so deferred ones are packed without it. */
+ * a word each keep their order, so deferred ones are packed without it. It is NULL where the words
+ * are the weights as they are stored. */
 typedef void FillWords(const Filters *f, int32_t channel, void *spare, uint8_t *words);
 
 typedef struct {
@@ -51,6 +54,8 @@ const void *packer_end(Packer *p);
 /* The table for `groups` runs of folded channels, each starting a block. Absorbs the followers that
  * the epilogue can do; a residual only if `skip` is there to receive it. */
 Finish filters_finish(const Filters *f, int32_t groups, const Tensor **skip);
+/* With `finishes_late`, that has no table. This gives it one that holds only these blocks. */
+void filters_finish_blocks(const Filters *f, Parts blocks, Finish *finish);
 
 /* Where a chunk's windows lie, in bytes. */
 typedef struct {

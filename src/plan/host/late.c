@@ -10,6 +10,7 @@ typedef struct {
     VectorConv conv;
     const Kernel *kernel;
     Filters filters;
+    const Node *node;
     Region *region;
 } Late;
 
@@ -25,7 +26,7 @@ static void run_late(const void *params, uint8_t *arena, int32_t begin, int32_t 
     const int64_t each = div_ceil(tensor_bytes(late->filters.weights), count);
     const int32_t batch = (int32_t)MAX(BATCH_BYTES / each, 1);
     for (int32_t first = 0; first < count; first += batch) {
-        Lowering l = {.region = region_child(late->region)};
+        Lowering l = {.region = region_child(late->region), .node = late->node};
         VectorConv p = late->conv;
         pack(late, &l, (Parts){first, MIN(first + batch, count)}, &p);
         late->kernel->run(&p, arena, begin, end);
@@ -39,7 +40,7 @@ VectorConv *conv_begin_late(const Filters *f, const Kernel *kernel) {
     wrapper->run = run_late;
     lower_begin(l, wrapper, f->out_height);
     Late *late = l->call->params = NEW(l->region, Late);
-    *late = (Late){.kernel = kernel, .filters = *f, .region = l->region};
+    *late = (Late){.kernel = kernel, .filters = *f, .node = l->node, .region = l->region};
     l->left_unpacked = true;
     return &late->conv;
 }
@@ -50,6 +51,7 @@ void program_pack_now(Region *region, const Program *program) {
         Call *call = program->steps.items[i].call;
         if (!call->kernel || call->kernel->run != run_late) continue;
         Late *late = call->params;
+        l.node = late->node;
         pack(late, &l, (Parts){0, conv_panels(&late->filters)}, &late->conv);
         call->kernel = late->kernel;
         mappings_page_out(&program->options.mapped, tensor_source(late->filters.weights));

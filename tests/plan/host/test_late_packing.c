@@ -6,6 +6,7 @@
 #include "support/running.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static Tensor *parameter(Builder *b, Random *random, Shape shape) {
     return build_parameter(b, "w", random_constant(b, random, TYPE_F32, shape, NO_QUANT), true);
@@ -17,6 +18,27 @@ static Tensor *float_layer(Builder *b, Random *random, Tensor *x, Shape filters,
     y = build_binary(b, BINARY_MUL, y, parameter(b, random, SHAPE(filters.dim[0])));
     if (random_between(random, 0, 1)) return y;
     return build_binary(b, BINARY_ADD, y, build_input(b, "skip", TYPE_F32, y->shape, NO_QUANT));
+}
+
+/* At any alignment. Some filters have the largest sums, and some a scale so small that the result
+ * is constant, or all but. */
+static Tensor *int_filters(Builder *b, Random *random, Shape shape, int32_t zero) {
+    const int64_t taps = shape_product(shape, 1, 4);
+    int8_t *data =
+        NEW_ARRAY(b->region, int8_t, shape_count(shape) + 1) + random_between(random, 0, 1);
+    float *scales = NEW_ARRAY(b->region, float, shape.dim[0]);
+    for (int64_t i = 0; i < shape_count(shape); i++)
+        data[i] = (int8_t)random_between(random, -128, 127);
+    for (int32_t c = 0; c < shape.dim[0]; c++) {
+        int32_t kind = random_between(random, 0, 60);
+        scales[c] = random_uniform(random, 0.005f, 0.02f) * (kind == 0   ? 1e-3f
+                                                             : kind == 1 ? 1e-6f
+                                                                         : 1);
+        if (kind == 2 || kind == 3)
+            memset(data + c * taps, kind == 2 ? INT8_MIN : INT8_MAX, (size_t)taps);
+    }
+    return build_constant(b, TYPE_I8, shape,
+                          zero ? (Quant){0.01f, zero, NULL} : (Quant){.scales = scales}, data);
 }
 
 static const Graph *large_layer(Region *region, uint64_t seed) {
@@ -36,8 +58,7 @@ static const Graph *large_layer(Region *region, uint64_t seed) {
         build_output(b, "y", float_layer(b, &random, x, filters, a));
     } else {
         a.quant = (Quant){0.5f, -5, NULL};
-        Quant quant = {0.01f, seed % 4 ? 0 : 9, NULL};
-        Tensor *weights = random_constant(b, &random, TYPE_I8, filters, quant);
+        Tensor *weights = int_filters(b, &random, filters, seed % 4 ? 0 : 9);
         build_output(b, "y", build_conv(b, x, weights, NULL, a));
     }
     const Graph *graph = builder_finish(b);
