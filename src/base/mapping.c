@@ -14,6 +14,8 @@
 
 /* The list is searched for every constant, so files past this many are read. */
 enum { MOST_LISTED = 256 };
+/* So that little is lost if the memory is sparsely used after all. */
+enum { MOST_PAGED_IN = 8 << 20 };
 
 static void unmap(void *mapping) {
     const Bytes *bytes = mapping;
@@ -46,6 +48,15 @@ static bool map(Region *region, const char *path, size_t size, Bytes *bytes, Err
 bool file_map(Region *region, const char *path, Bytes *bytes, Error *error) {
     size_t size = mappable_size(path);
     return size ? map(region, path, size, bytes, error) : file_read(region, path, bytes, error);
+}
+
+void memory_page_in(void *memory, size_t size) {
+#ifdef MADV_POPULATE_WRITE
+    size_t before = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)memory - before, before + MIN(size, MOST_PAGED_IN), MADV_POPULATE_WRITE);
+#else
+    (void)memory, (void)size;
+#endif
 }
 
 bool mappings_read(Region *region, Mappings *mappings, const char *path, Bytes *bytes,

@@ -6,6 +6,9 @@
 /* The bytes last as long as the region, and a NUL follows them. They may pass LIMIT_FILE_BYTES. */
 bool file_map(Region *region, const char *path, Bytes *bytes, Error *error);
 
+/* Says that this memory is about to be written: its pages cost less when they come together. */
+void memory_page_in(void *memory, size_t size);
+
 /* Files that are mapped. */
 typedef LIST(Bytes) Mappings;
 

@@ -1,6 +1,7 @@
 #include "cli.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,10 +46,20 @@ static bool check_arguments(const Command *command, const Arguments *arguments,
                                    command->name, command->synopsis);
 }
 
+/* Handing memory back to the system, and asking for it again, is much of a brief command's time. */
+static void keep_freed_memory(void) {
+#ifdef M_MMAP_THRESHOLD
+    enum { LARGEST_KEPT = 4 << 20 };
+    mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_KEPT);
+#endif
+}
+
 static ingot_result *call(const Command *command, const Arguments *arguments, Fault *fault,
                           ingot_error *error) {
     if (command->alone) return command->alone(arguments->options, error);
     if (command->on_arguments) return command->on_arguments(arguments, error);
+    if (command->maps_model) keep_freed_memory();
     /* It lasts until the exit, which is quicker than freeing it. */
     static ingot_model *volatile model;
     model = (command->maps_model ? ingot_load_mapped : ingot_load)(arguments->models[0],

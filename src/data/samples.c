@@ -183,8 +183,12 @@ bool samples_read(Region *region, const char *path, const SampleFormat *format, 
     Region *scope = region_child(region);
     SampleSource source;
     int64_t bytes = shape_count(format->shape) * type_size(format->type);
-    bool ok = samples_open(scope, path, format, &source, error) &&
-              allocate(region, path, source.count, bytes, samples, error);
+    bool ok = samples_open(scope, path, format, &source, error);
+    if (ok && format->is_brief && source.array && source.count == 1) {
+        *samples = (Samples){(void *)array_as_samples(source.array, format->type), 1};
+        if (samples->data) return true;
+    }
+    ok = ok && allocate(region, path, source.count, bytes, samples, error);
     for (int64_t i = 0; ok && i < source.count; i++)
         ok = samples_get(scope, &source, i, (uint8_t *)samples->data + i * bytes, error);
     region_free(scope);
