@@ -95,7 +95,7 @@ static void copy_string(Cursor *c, Text *out) {
 }
 
 static bool is_word_character(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || c == '_' ||
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
            c == '$' || c == '.' || c == '+' || c == '-' || c == '!';
 }
 
@@ -148,15 +148,15 @@ static void copy_punctuation(Cursor *c, Text *out) {
 static bool to_strict_json(Cursor c, Text *out, Error *error) {
     for (int tokens = 0; c.at < c.end; skip_blanks(&c)) {
         for (; c.lines; c.lines--) text_put(out, '\n');
-        tokens += *c.at != ',' && *c.at != ':' && *c.at != ']' && *c.at != '}';
+        tokens += !is_one_of(*c.at, ",:]}");
         if (tokens > LIMIT_JSON_TOKENS)
             return FAIL(error, "the JSON has more than the limit of %s keys and values",
                         with_commas(out->region, LIMIT_JSON_TOKENS));
-        if (*c.at == '"' || *c.at == '\'') {
+        if (is_one_of(*c.at, "\"'")) {
             copy_string(&c, out);
         } else if (is_word_character(*c.at)) {
             copy_word(&c, out);
-            if (peek(&c) != ':' && peek(&c) != ',') text_put(out, ' ');
+            if (!is_one_of(peek(&c), ":,")) text_put(out, ' ');
         } else {
             copy_punctuation(&c, out);
         }

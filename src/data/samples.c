@@ -186,7 +186,7 @@ bool samples_read(Region *region, const char *path, const SampleFormat *format, 
     bool ok = samples_open(scope, path, format, &source, error);
     if (ok && format->is_brief && source.array && source.count == 1) {
         *samples = (Samples){(void *)array_as_samples(source.array, format->type), 1};
-        if (samples->data) return true;
+        if (samples->data) return true; /* `scope` holds the file, so it stays */
     }
     ok = ok && allocate(region, path, source.count, bytes, samples, error);
     for (int64_t i = 0; ok && i < source.count; i++)

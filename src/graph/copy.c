@@ -49,6 +49,7 @@ static bool same_ports(const Ports *a, const Ports *b) {
 }
 
 bool graph_is_copy(const Graph *a, const Graph *b) {
+    if (a == b) return true;
     bool same = a->tensors.count == b->tensors.count && a->nodes.count == b->nodes.count &&
                 a->updates.count == b->updates.count && same_ports(&a->inputs, &b->inputs) &&
                 same_ports(&a->outputs, &b->outputs);

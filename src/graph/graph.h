@@ -129,7 +129,7 @@ int32_t shape_rows(Shape shape);
 int *graph_count_readers(Region *region, const Graph *graph);
 /* Drops the nodes that no output or update depends on. */
 void graph_remove_unused(Region *region, Graph *graph);
-/* Whether one is a copy of the other, with the same constants. Graphs with loops never are. */
+/* Whether one is the other, or a copy of it with the same constants and loop bodies. */
 bool graph_is_copy(const Graph *a, const Graph *b);
 /* "layer 3 'conv1' (CONV_2D)" */
 const char *layer_text(Region *region, const Layer *layer);

@@ -30,7 +30,7 @@ static Group *group_of(const Channels *ch, const Tensor *tensor) {
 }
 
 static bool is_needed(const Group *group, int32_t index) {
-    return group->whole || group->needed[index < group->width ? index : index % group->width];
+    return group->whole || group->needed[index % group->width];
 }
 
 static bool is_full_conv(const Node *node) {

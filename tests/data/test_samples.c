@@ -67,7 +67,7 @@ static Bytes ramp_npy(Region *region, Shape shape, int64_t count) {
     return samples_as_npy(region, TYPE_F32, shape, (Samples){(void *)RAMP, count});
 }
 
-static void a_lone_sample_stays_in_its_file_only_if_it_is_ready(void **state) {
+static void a_brief_read_gives_the_same_samples(void **state) {
     SampleFormat format = floats(SHAPE(3, 4));
     format.is_brief = true;
     const char *path = file(*state, "x.npy", ramp_npy(*state, format.shape, 1));
@@ -312,7 +312,7 @@ static void damaged_files_give_samples_or_an_error(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(any_type_and_order_gives_the_same_numbers),
-        TEST(a_lone_sample_stays_in_its_file_only_if_it_is_ready),
+        TEST(a_brief_read_gives_the_same_samples),
         TEST(reshapes_pass_and_transposes_do_not),
         TEST(a_window_is_cut_into_frames),
         TEST(npy_is_written_as_numpy_writes_it),

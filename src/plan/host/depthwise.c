@@ -26,10 +26,8 @@ static int32_t blocks_of(const Filters *f) {
 
 static void fill_taps(const Filters *f, int32_t channel, void *spare, uint8_t *words) {
     const int32_t width = f->geometry.width, byte_rows = f->ints ? f->geometry.height : 0;
-    if (channel >= f->channels) channel %= f->channels;
-    for (int32_t term = 0; term < f->terms; term++) {
-        if (term) words += 4 * planes_of(f) * width;
-        const uint8_t *weights = filters_of_channel(f, channel, term, spare);
+    for (int32_t term = 0; term < f->terms; term++, words += 4 * planes_of(f) * width) {
+        const uint8_t *weights = filters_of_channel(f, channel % f->channels, term, spare);
         if (!f->ints) memcpy(words, weights, (size_t)f->taps * sizeof(float));
         for (int32_t y = 0; y < byte_rows; y++) {
             uint8_t *row = words + y / 4 * 4 * width + y % 4;

@@ -15,6 +15,7 @@ typedef struct {
 } Late;
 
 static void pack(const Late *late, Lowering *l, Parts panels, VectorConv *p) {
+    l->node = late->node;
     Filters f = late->filters;
     f.l = l;
     conv_pack_direct(&f, p, panels);
@@ -26,7 +27,7 @@ static void run_late(const void *params, uint8_t *arena, int32_t begin, int32_t 
     const int64_t each = div_ceil(tensor_bytes(late->filters.weights), count);
     const int32_t batch = (int32_t)MAX(BATCH_BYTES / each, 1);
     for (int32_t first = 0; first < count; first += batch) {
-        Lowering l = {.region = region_child(late->region), .node = late->node};
+        Lowering l = {.region = region_child(late->region)};
         VectorConv p = late->conv;
         pack(late, &l, (Parts){first, MIN(first + batch, count)}, &p);
         late->kernel->run(&p, arena, begin, end);
@@ -51,7 +52,6 @@ void program_pack_now(Region *region, const Program *program) {
         Call *call = program->steps.items[i].call;
         if (!call->kernel || call->kernel->run != run_late) continue;
         Late *late = call->params;
-        l.node = late->node;
         pack(late, &l, (Parts){0, conv_panels(&late->filters)}, &late->conv);
         call->kernel = late->kernel;
         mappings_page_out(&program->options.mapped, tensor_source(late->filters.weights));
