@@ -8,8 +8,8 @@ static void run(Job *job) {
     const Program *program =
         job_compile(job, (Purpose){.default_target = "host", .maybe_once = true});
     Batch inputs, outputs;
-    if (!program ||
-        !borrow_inputs(region, job->model, program->graph, job->options, &inputs, job->error))
+    if (!program || !read_inputs(region, job->model, program->graph, job->options, "input", &inputs,
+                                 job->error))
         return;
     if (inputs.count > 1) program_pack_now(region, program);
     if (!invoke_batch(region, program, inputs, &outputs, options_progress(job->options),

@@ -112,15 +112,13 @@ static Shape source_shape(const Model *model, const char *name) {
     return (Shape){0};
 }
 
-static bool read_batch(Region *region, const Model *model, const Graph *graph,
-                       const ingot_options *options, const char *flag, bool is_brief, Batch *batch,
-                       Error *error) {
+bool read_inputs(Region *region, const Model *model, const Graph *graph,
+                 const ingot_options *options, const char *flag, Batch *batch, Error *error) {
     Strings paths = option_all(region, options, flag);
     if (!spread_paths(region, &paths, &graph->inputs, flag, error)) return false;
     *batch = (Batch){NEW_ARRAY(region, void *, paths.count), 1};
     for (int i = 0; i < paths.count; i++) {
         SampleFormat format = input_format(region, graph, i, options);
-        format.is_brief = is_brief;
         if (option_given(options, "stream")) {
             format.window = source_shape(model, format.key);
             format.window_axis = (int)option_count(options, "stream");
@@ -137,16 +135,6 @@ static bool read_batch(Region *region, const Model *model, const Graph *graph,
         batch->count = samples.count;
     }
     return true;
-}
-
-bool read_inputs(Region *region, const Model *model, const Graph *graph,
-                 const ingot_options *options, const char *flag, Batch *batch, Error *error) {
-    return read_batch(region, model, graph, options, flag, false, batch, error);
-}
-
-bool borrow_inputs(Region *region, const Model *model, const Graph *graph,
-                   const ingot_options *options, Batch *batch, Error *error) {
-    return read_batch(region, model, graph, options, "input", true, batch, error);
 }
 
 bool one_sample(Region *region, const Model *model, const Graph *graph,

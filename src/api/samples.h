@@ -19,9 +19,6 @@ bool spread_paths(Region *region, Strings *paths, const Ports *ports, const char
  * `model`. */
 bool read_inputs(Region *region, const Model *model, const Graph *graph,
                  const ingot_options *options, const char *flag, Batch *batch, Error *error);
-/* The same for -i, to be run at once: a lone sample may be left in its file, and is read-only. */
-bool borrow_inputs(Region *region, const Model *model, const Graph *graph,
-                   const ingot_options *options, Batch *batch, Error *error);
 /* The first sample that -i gives, or else a random one. */
 bool one_sample(Region *region, const Model *model, const Graph *graph,
                 const ingot_options *options, Batch *batch, Error *error);

@@ -255,11 +255,6 @@ static bool is_ready(const Array *array, Type type) {
            type != TYPE_BOOL && memcmp(plain.stride, array->stride, sizeof plain.stride) == 0;
 }
 
-const void *array_as_samples(const Array *array, Type type) {
-    bool aligned = (uintptr_t)array->data % (size_t)type_size(type) == 0;
-    return aligned && is_ready(array, type) ? array->data : NULL;
-}
-
 bool array_sample(Region *region, const Array *array, const SampleFormat *format, int64_t index,
                   void *sample, Error *error) {
     int64_t size = shape_count(format->shape), first = index * size;

@@ -35,8 +35,6 @@ const char *array_place(Region *region, const Array *array, int64_t index, int64
 bool array_fit(Region *region, Array *array, const SampleFormat *format, Error *error);
 /* Whether its numbers are a quantised sample's stored integers, and not real values. */
 bool array_is_stored(const Array *array, const SampleFormat *format);
-/* Its data, if that needs no conversion and is aligned; else NULL. */
-const void *array_as_samples(const Array *array, Type type);
 bool array_sample(Region *region, const Array *array, const SampleFormat *format, int64_t index,
                   void *sample, Error *error);
 

@@ -1,4 +1,2 @@
-# Linked, the libraries for pictures would add a quarter to the time that the program takes to start.
-ingot_open_on_demand(LIBPNG libpng ${CMAKE_CURRENT_LIST_DIR}/png.c)
-ingot_open_on_demand(LIBJPEG libjpeg ${CMAKE_CURRENT_LIST_DIR}/jpeg.c)
-ingot_open_on_demand(LIBEXIF libexif ${CMAKE_CURRENT_LIST_DIR}/jpeg.c)
+pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libpng libjpeg libexif)
+target_link_libraries(ingot_settings INTERFACE PkgConfig::PICTURES)

@@ -2,7 +2,6 @@
 #include "data/samples.h"
 
 #include "base/arithmetic.h"
-#include "base/mapping.h"
 #include "base/text.h"
 #include "base/zip.h"
 #include "data/image.h"
@@ -127,7 +126,7 @@ bool samples_open(Region *region, const char *path, const SampleFormat *format,
                FAIL(error, "%s: the folder holds no images\n  put .png or .jpg files in it", path);
     }
     Bytes bytes;
-    if (!file_map(region, path, &bytes, error)) return false;
+    if (!file_read(region, path, &bytes, error)) return false;
     Kind kind = kind_of(path, bytes);
     if (kind == KIND_IMAGE) {
         LIST_PUSH(region, source->images, path);
@@ -184,10 +183,6 @@ bool samples_read(Region *region, const char *path, const SampleFormat *format, 
     SampleSource source;
     int64_t bytes = shape_count(format->shape) * type_size(format->type);
     bool ok = samples_open(scope, path, format, &source, error);
-    if (ok && format->is_brief && source.array && source.count == 1) {
-        *samples = (Samples){(void *)array_as_samples(source.array, format->type), 1};
-        if (samples->data) return true; /* `scope` holds the file, so it stays */
-    }
     ok = ok && allocate(region, path, source.count, bytes, samples, error);
     for (int64_t i = 0; ok && i < source.count; i++)
         ok = samples_get(scope, &source, i, (uint8_t *)samples->data + i * bytes, error);
@@ -199,7 +194,7 @@ bool samples_hold_expected(Region *region, const char *path, const SampleFormat 
     Region *scope = region_child(region);
     Error ignored = {0};
     Bytes bytes;
-    bool holds = has_extension(path, "npz") && file_map(scope, path, &bytes, &ignored) &&
+    bool holds = has_extension(path, "npz") && file_read(scope, path, &bytes, &ignored) &&
                  npz_names(scope, bytes, format);
     region_free(scope);
     return holds;
@@ -211,7 +206,7 @@ bool samples_read_expected(Region *region, const char *path, const SampleFormat 
     Bytes bytes;
     Array array;
     int64_t size = shape_count(format->shape) * (int64_t)sizeof(float);
-    bool ok = file_map(scope, path, &bytes, error) &&
+    bool ok = file_read(scope, path, &bytes, error) &&
               allocate(region, path, count, size, samples, error) &&
               ((read_array(scope, kind_of(path, bytes), bytes, format, &array, error) &&
                 array_expected(scope, &array, format, *samples, are_labels, error)) ||

@@ -18,8 +18,6 @@ typedef struct {
     float gain[4], offset[4];
     bool has_pixel_map;
     bool bgr; /* the channels are blue, green, red */
-    /* The caller uses a lone sample at once and only reads it, so it may stay in its file. */
-    bool is_brief;
     /* Which array of a .npz with several: the `index`-th of `arrays` inputs, or of the outputs. */
     bool is_output;
     int index, arrays;

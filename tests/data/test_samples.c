@@ -67,23 +67,6 @@ static Bytes ramp_npy(Region *region, Shape shape, int64_t count) {
     return samples_as_npy(region, TYPE_F32, shape, (Samples){(void *)RAMP, count});
 }
 
-static void a_brief_read_gives_the_same_samples(void **state) {
-    SampleFormat format = floats(SHAPE(3, 4));
-    format.is_brief = true;
-    const char *path = file(*state, "x.npy", ramp_npy(*state, format.shape, 1));
-    Samples samples = read_all(*state, path, format);
-    assert_int_equal(samples.count, 1);
-    assert_memory_equal(samples.data, RAMP, sizeof RAMP);
-
-    format.type = TYPE_I8;
-    assert_int_equal(((const int8_t *)read_all(*state, path, format).data)[11], 11);
-    format = floats(SHAPE(4));
-    format.is_brief = true;
-    samples = read_all(*state, path, format);
-    assert_int_equal(samples.count, 3);
-    assert_memory_equal(samples.data, RAMP, sizeof RAMP);
-}
-
 static void any_type_and_order_gives_the_same_numbers(void **state) {
     static const char *const keys[] = {"f2", "big-f8", "big-i2", "u8", "fortran"};
     SampleFormat format = floats(SHAPE(1, 2, 3));
@@ -312,7 +295,6 @@ static void damaged_files_give_samples_or_an_error(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(any_type_and_order_gives_the_same_numbers),
-        TEST(a_brief_read_gives_the_same_samples),
         TEST(reshapes_pass_and_transposes_do_not),
         TEST(a_window_is_cut_into_frames),
         TEST(npy_is_written_as_numpy_writes_it),
