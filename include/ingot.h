@@ -76,8 +76,7 @@ INGOT_API bool ingot_flag_at(const char *command, int index, ingot_flag *flag);
 
 INGOT_API ingot_model *ingot_load(const char *path, const ingot_options *options,
                                   ingot_error *error);
-/* Quicker and smaller: TFLite and TF.js weights stay in their files, which must not be written to
- * while the model is loaded, compiled or given to a command. A program does not read them. */
+/* The same as ingot_load. */
 INGOT_API ingot_model *ingot_load_mapped(const char *path, const ingot_options *options,
                                          ingot_error *error);
 /* For a model that is one file. The bytes are copied. */

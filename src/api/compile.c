@@ -105,7 +105,6 @@ static const Program *compile_graph(Region *region, const Model *model,
     const Target *target = find_target(region, purpose.plain ? "generic" : name, error);
     if (!target) return NULL;
     PlanOptions plan = plan_options(target, options, purpose);
-    plan.mapped = model->mapped;
     if (!purpose.plain && !plan_placement(region, options, &plan, error)) return NULL;
     model = with_channels_moved(region, model, options, error);
     if (!model) return NULL;

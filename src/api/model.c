@@ -124,13 +124,11 @@ typedef struct {
     const char *path;
     const Bytes *bytes;
     const ingot_options *options;
-    bool mapped;
 } Source;
 
 static void *load(Region *region, const void *arguments, Error *error) {
     const Source *source = arguments;
     ImportOptions *import = import_options(region, source->options);
-    import->maps_files = source->mapped;
     ingot_model *model = NEW(region, ingot_model);
     model->region = region;
     model->model =
@@ -149,16 +147,16 @@ static void *load(Region *region, const void *arguments, Error *error) {
 }
 
 ingot_model *ingot_load(const char *path, const ingot_options *options, ingot_error *error) {
-    return api_enter(load, &(Source){path, NULL, options, false}, error);
+    return api_enter(load, &(Source){path, NULL, options}, error);
 }
 
 ingot_model *ingot_load_mapped(const char *path, const ingot_options *options, ingot_error *error) {
-    return api_enter(load, &(Source){path, NULL, options, true}, error);
+    return ingot_load(path, options, error);
 }
 
 ingot_model *ingot_load_memory(const void *data, size_t size, const ingot_options *options,
                                ingot_error *error) {
-    return api_enter(load, &(Source){"model", &(Bytes){data, size}, options, false}, error);
+    return api_enter(load, &(Source){"model", &(Bytes){data, size}, options}, error);
 }
 
 void ingot_model_free(ingot_model *model) {

@@ -209,8 +209,7 @@ void job_add_st_reports(Job *job, const char *command, const Program *program,
         st_c_info(&st, &outputs);
         add_files(job, st.output, text);
     }
-    if (validation)
-        st_validation_data(&st, option_given(options, "save-csv"), &outputs, job->error);
+    if (validation) st_validation_data(&st, option_given(options, "save-csv"), &outputs);
     if (!option_given(options, "no-workspace")) st_report_json(&st, &workspace);
     add_files(job, st.output, outputs);
     add_files(job, st.workspace, workspace);

@@ -1,2 +1,2 @@
-ingot_open_on_demand(LIBZIP libzip ${CMAKE_CURRENT_LIST_DIR}/libzip.c
-                     ${CMAKE_CURRENT_LIST_DIR}/zip.c ${CMAKE_CURRENT_LIST_DIR}/zip_pack.c)
+pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
+target_link_libraries(ingot_settings INTERFACE PkgConfig::LIBZIP)

@@ -3,10 +3,10 @@
 #include "base/zip.h"
 
 #include "base/arithmetic.h"
-#include "base/libzip.h"
 #include "base/text.h"
 
 #include <string.h>
+#include <zip.h>
 
 enum { END_RECORD_BYTES = 22, LONGEST_COMMENT = 65535, MOST_MEMBERS = 100000 };
 
@@ -46,59 +46,43 @@ static size_t origin_of_offsets(Bytes bytes) {
     return origin > 0 && memcmp(bytes.data + directory, "PK\1\2", 4) == 0 ? (size_t)origin : 0;
 }
 
-static bool report(Region *region, const Libzip *z, zip_error_t *cause, const char *what,
-                   Error *error) {
-    if (z->zip_error_code_zip(cause) == ZIP_ER_MEMORY) region_exhausted(region);
+static bool report(Region *region, zip_error_t *cause, const char *what, Error *error) {
+    if (zip_error_code_zip(cause) == ZIP_ER_MEMORY) region_exhausted(region);
     return FAIL(error, "cannot read %s: %s\n  if the file is damaged or cut short, copy it again",
-                what, z->zip_error_strerror(cause));
+                what, zip_error_strerror(cause));
 }
 
-/* What libzip has allocated, to be released with a region. */
-typedef struct {
-    const Libzip *z;
-    zip_error_t cause;
-    zip_t *archive;
-    zip_file_t *member;
-} Held;
-
-static void release(void *object) {
-    Held *held = object;
-    const Libzip *z = held->z;
-    if (held->member) z->zip_fclose(held->member);
-    if (held->archive) z->zip_discard(held->archive);
-    z->zip_error_fini(&held->cause);
+static void release_cause(void *cause) {
+    zip_error_fini(cause);
 }
 
-static Held *new_held(Region *region, const Libzip *z) {
-    Held *held = NEW(region, Held);
-    held->z = z;
-    z->zip_error_init(&held->cause);
-    region_defer(region, release, held);
-    return held;
+static void release_archive(void *archive) {
+    zip_discard(archive);
+}
+
+static void release_member(void *member) {
+    zip_fclose(member);
 }
 
 bool zip_load(Region *region, Bytes bytes, Zip *zip, Error *error) {
-    const Libzip *z = libzip_open(region, error);
-    *zip = (Zip){.library = z};
-    if (!z) return false;
-    Held *held = new_held(region, z);
-    zip_error_t *cause = &held->cause;
+    zip_error_t *cause = NEW(region, zip_error_t);
+    zip_error_init(cause);
+    region_defer(region, release_cause, cause);
     size_t origin = origin_of_offsets(bytes);
     zip_source_t *source =
-        z->zip_source_buffer_create(bytes.data + origin, bytes.size - origin, 0, cause);
-    zip->archive = held->archive =
-        source ? z->zip_open_from_source(source, ZIP_RDONLY, cause) : NULL;
+        zip_source_buffer_create(bytes.data + origin, bytes.size - origin, 0, cause);
+    *zip = (Zip){.archive = source ? zip_open_from_source(source, ZIP_RDONLY, cause) : NULL};
     if (!zip->archive) {
-        z->zip_source_free(source);
-        return report(region, z, cause, "the zip archive", error);
+        zip_source_free(source);
+        return report(region, cause, "the zip archive", error);
     }
-    zip_int64_t count = z->zip_get_num_entries(zip->archive, 0);
+    region_defer(region, release_archive, zip->archive);
+    zip_int64_t count = zip_get_num_entries(zip->archive, 0);
     if (count > MOST_MEMBERS)
         return FAIL(error, "the zip archive has more members than the limit of %d", MOST_MEMBERS);
     for (zip_int64_t i = 0; i < count; i++) {
-        const char *name = z->zip_get_name(zip->archive, (zip_uint64_t)i, ZIP_FL_ENC_RAW);
-        if (!name)
-            return report(region, z, z->zip_get_error(zip->archive), "the zip archive", error);
+        const char *name = zip_get_name(zip->archive, (zip_uint64_t)i, ZIP_FL_ENC_RAW);
+        if (!name) return report(region, zip_get_error(zip->archive), "the zip archive", error);
         LIST_PUSH(region, zip->names, name);
     }
     return true;
@@ -112,23 +96,22 @@ int zip_find(const Zip *zip, const char *name) {
 
 static bool unpack(Region *region, Region *scope, const Zip *zip, int index, int64_t limit,
                    Bytes *contents, Error *error) {
-    const Libzip *z = zip->library;
-    Held *held = new_held(scope, z);
     const char *what =
         region_format(scope, "'%s' in the zip archive", printable(scope, zip->names.items[index]));
     zip_stat_t status;
-    if (z->zip_stat_index(zip->archive, (zip_uint64_t)index, 0, &status))
-        return report(region, z, z->zip_get_error(zip->archive), what, error);
+    if (zip_stat_index(zip->archive, (zip_uint64_t)index, 0, &status))
+        return report(region, zip_get_error(zip->archive), what, error);
     if (status.size > (zip_uint64_t)MAX(limit, 0))
         return FAIL(error, "%s unpacks to more than the limit of %s bytes", what,
                     with_commas(scope, limit));
-    zip_file_t *member = held->member = z->zip_fopen_index(zip->archive, (zip_uint64_t)index, 0);
-    if (!member) return report(region, z, z->zip_get_error(zip->archive), what, error);
+    zip_file_t *member = zip_fopen_index(zip->archive, (zip_uint64_t)index, 0);
+    if (!member) return report(region, zip_get_error(zip->archive), what, error);
+    region_defer(scope, release_member, member);
     /* The CRC is checked by the read that meets the end, so one byte more is asked for. */
     uint8_t *data = region_alloc_aligned(region, status.size + 1);
-    zip_int64_t size = z->zip_fread(member, data, status.size);
-    zip_int64_t excess = size < 0 ? size : z->zip_fread(member, data + status.size, 1);
-    if (excess < 0) return report(region, z, z->zip_file_get_error(member), what, error);
+    zip_int64_t size = zip_fread(member, data, status.size);
+    zip_int64_t excess = size < 0 ? size : zip_fread(member, data + status.size, 1);
+    if (excess < 0) return report(region, zip_file_get_error(member), what, error);
     if (excess || (zip_uint64_t)size != status.size)
         return FAIL(error, "%s is not of its stated size\n  the file is damaged: copy it again",
                     what);

@@ -6,7 +6,6 @@
 
 typedef struct {
     Strings names; /* of the members, in the archive's order */
-    const struct Libzip *library;
     struct zip *archive;
 } Zip;
 

@@ -18,7 +18,6 @@ typedef struct {
     const char *synopsis; /* what follows the name */
     const char *summary, *details, *example;
     const char *required; /* a flag that must be given, or NULL */
-    bool maps_model;      /* it is soon done with the model's files */
     ingot_result *(*alone)(const ingot_options *, ingot_error *);
     ingot_result *(*on_model)(const ingot_model *, const ingot_options *, ingot_error *);
     ingot_result *(*on_arguments)(const Arguments *, ingot_error *); /* for one model or more */

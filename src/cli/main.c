@@ -1,7 +1,6 @@
 #include "cli.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,26 +45,15 @@ static bool check_arguments(const Command *command, const Arguments *arguments,
                                    command->name, command->synopsis);
 }
 
-/* Handing memory back to the system, and asking for it again, is much of a brief command's time. */
-static void keep_freed_memory(void) {
-#ifdef M_MMAP_THRESHOLD
-    enum { LARGEST_KEPT = 4 << 20 };
-    mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT);
-    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_KEPT);
-#endif
-}
-
 static ingot_result *call(const Command *command, const Arguments *arguments, Fault *fault,
                           ingot_error *error) {
     if (command->alone) return command->alone(arguments->options, error);
     if (command->on_arguments) return command->on_arguments(arguments, error);
-    if (command->maps_model) keep_freed_memory();
-    /* It lasts until the exit, which is quicker than freeing it. */
-    static ingot_model *volatile model;
-    model = (command->maps_model ? ingot_load_mapped : ingot_load)(arguments->models[0],
-                                                                   arguments->options, error);
+    ingot_model *model = ingot_load(arguments->models[0], arguments->options, error);
     if (!model) *fault = FAULT_LOAD;
-    return model ? command->on_model(model, arguments->options, error) : NULL;
+    ingot_result *result = model ? command->on_model(model, arguments->options, error) : NULL;
+    ingot_model_free(model);
+    return result;
 }
 
 static void print_result(const ingot_result *result, const ingot_options *options) {

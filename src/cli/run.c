@@ -8,6 +8,5 @@ const Command command_run = {
                "a summary of each output. With -o, writes output K as output_K.npy.",
     .example = "mobilenet.tflite -i photo.jpg --input-range -1,1",
     .required = "input",
-    .maps_model = true,
     .on_model = ingot_run,
 };

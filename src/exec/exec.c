@@ -1,6 +1,5 @@
 #include "exec/exec.h"
 
-#include "base/mapping.h"
 #include "exec/workers.h"
 
 Machine *exec_new(Region *region, const Program *program, Error *error) {
@@ -15,7 +14,6 @@ Machine *exec_new(Region *region, const Program *program, Error *error) {
     machine->arena =
         region_alloc_aligned(region, machine->workers ? workers_arena_bytes(machine->workers)
                                                       : (size_t)program->arena_bytes);
-    memory_page_in(machine->arena, (size_t)program->arena_bytes);
     exec_reset(machine);
     return machine;
 }

@@ -29,9 +29,9 @@ bool export_keras(Region *region, const KerasSource *source, OutputFiles *files,
         OutputFile members[] = {json_file(region, "metadata.json", metadata),
                                 config,
                                 {"model.weights.h5", image.data, image.size}};
-        Bytes archive = zip_pack(region, members, COUNT_OF(members), error);
+        Bytes archive = zip_pack(region, members, COUNT_OF(members));
         file = (OutputFile){"model.keras", archive.data, archive.size};
     }
     LIST_PUSH(region, *files, file);
-    return !error->failed;
+    return true;
 }

@@ -1,9 +1,8 @@
 /* A graph is a list of nodes in an order in which they can run. Once built it never changes: a pass
- * builds another, so one model can be compiled many times, and in several threads.
- * A new field of a tensor, node or port must be compared in copy.c. */
+ * builds another, so one model can be compiled many times, and in several threads. */
 #pragma once
 
-#include "base/mapping.h"
+#include "base/file.h"
 #include "graph/attributes.h"
 
 typedef enum {
@@ -89,7 +88,6 @@ typedef struct {
     Strings notes; /* what a user should know, such as a feature that is unconfirmed */
     /* Set when the weights are stand-ins: the error to give if anyone wants results. */
     const char *missing_weights;
-    Mappings mapped;    /* the files that it goes on reading */
     const void *source; /* the importer's own record, for those who write the format back */
 } Model;
 
@@ -129,8 +127,6 @@ int32_t shape_rows(Shape shape);
 int *graph_count_readers(Region *region, const Graph *graph);
 /* Drops the nodes that no output or update depends on. */
 void graph_remove_unused(Region *region, Graph *graph);
-/* Whether one is the other, or a copy of it with the same constants and loop bodies. */
-bool graph_is_copy(const Graph *a, const Graph *b);
 /* "layer 3 'conv1' (CONV_2D)" */
 const char *layer_text(Region *region, const Layer *layer);
 /* The layers of `first`, then those of `rest`. */

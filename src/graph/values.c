@@ -89,8 +89,3 @@ void tensor_interleave_rows(const Tensor *tensor, int32_t first, int32_t count, 
     for (int32_t done = 0; done < count; done += rows)
         interleave(d, first + done, MIN(rows, count - done), to + done, step);
 }
-
-Bytes tensor_source(const Tensor *tensor) {
-    return (Bytes){tensor->deferral ? (const void *)tensor->deferral->source : tensor->held,
-                   (size_t)tensor_bytes(tensor)};
-}

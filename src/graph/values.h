@@ -34,5 +34,3 @@ bool tensor_is_all(const Tensor *tensor, double value);
  * to[c * step + i], for `count` rows. */
 void tensor_interleave_rows(const Tensor *tensor, int32_t first, int32_t count, float *to,
                             int64_t step);
-/* The memory that the values are in, or are made from. */
-Bytes tensor_source(const Tensor *tensor);

@@ -121,10 +121,6 @@ static void report_blockers(Importer *im) {
     error_set(im->error, "%s", text.data);
 }
 
-Mappings *import_mappings(const Importer *im) {
-    return im->options->maps_files ? &im->model->mapped : NULL;
-}
-
 static bool open_source(Importer *im, const Bytes *bytes) {
     if (bytes) {
         if (bytes->size > (size_t)LIMIT_FILE_BYTES)
@@ -138,8 +134,7 @@ static bool open_source(Importer *im, const Bytes *bytes) {
     im->is_folder = path_is_folder(im->path);
     im->folder = im->is_folder ? im->path : path_folder(im->region, im->path);
     im->bytes.data = region_alloc_aligned(im->region, 1);
-    return im->is_folder ||
-           mappings_read(im->region, import_mappings(im), im->path, &im->bytes, im->error);
+    return im->is_folder || file_read(im->region, im->path, &im->bytes, im->error);
 }
 
 static void refuse_unknown(Importer *im) {

@@ -21,7 +21,6 @@ typedef struct {
     LIST(InputShape) shapes;
     LIST(InputValue) values;
     Strings cuts;
-    bool maps_files;
     const char *weights_path; /* of a Keras topology; NULL to look beside it */
     /* Reads a value that is not a number, but a file: one sample like `like`. NULL on an error. */
     const void *(*read_value)(Region *region, const char *path, const Tensor *like, Error *error);
@@ -55,10 +54,6 @@ typedef struct {
 const Model *import_model(Region *region, const Format *const *formats, int format_count,
                           const char *path, const Bytes *bytes, const ImportOptions *options,
                           Error *error);
-
-/* Where the files that last as long as the model are listed, if they are to be mapped; else NULL.
- */
-Mappings *import_mappings(const Importer *im);
 
 typedef struct {
     const char *name;

@@ -134,7 +134,6 @@ typedef struct {
 typedef struct {
     LIST(ConstantData *) all;
     Map by_content, by_address;
-    Mappings mapped; /* a constant that lies in one of these files is copied */
 } ConstantPool;
 
 typedef struct {

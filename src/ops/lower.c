@@ -94,8 +94,6 @@ static const void *intern(Lowering *l, ConstantData wanted) {
     ConstantPool *pool = l->constants;
     if (!pool) return wanted.data;
     size_t bytes = (size_t)wanted.bytes;
-    if (mappings_find(&pool->mapped, wanted.data))
-        wanted.data = memcpy(region_alloc_aligned(l->region, bytes), wanted.data, bytes);
     void **equal = map_place(l->region, &pool->by_content, wanted.data, bytes);
     const ConstantData *known = *equal;
     if (known && known->type == wanted.type && known->alignment >= wanted.alignment &&

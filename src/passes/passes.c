@@ -28,19 +28,10 @@ static bool is_wanted(When when, const PassOptions *options) {
     return when == ALWAYS || !options->plain || (when == TO_OPTIMISE_OR_STREAM && options->streams);
 }
 
-const Graph *run_pass(Pass *pass, Region *region, const Graph *graph, const PassOptions *options,
-                      Error *error) {
-    Region *own = region_child(region);
-    const Graph *result = pass(own, graph, options, error);
-    if (!result || !graph_is_copy(graph, result)) return result;
-    region_free(own);
-    return graph;
-}
-
 const Graph *run_passes(Region *region, const Graph *graph, const PassOptions *options,
                         Error *error) {
     for (int i = 0; graph && i < COUNT_OF(passes); i++)
         if (is_wanted(passes[i].when, options))
-            graph = run_pass(passes[i].run, region, graph, options, error);
+            graph = passes[i].run(region, graph, options, error);
     return graph;
 }

@@ -26,9 +26,6 @@ typedef struct {
 typedef const Graph *Pass(Region *region, const Graph *graph, const PassOptions *options,
                           Error *error);
 
-/* Most passes find nothing to do in most graphs. This then keeps `graph`, and frees their copy. */
-const Graph *run_pass(Pass *pass, Region *region, const Graph *graph, const PassOptions *options,
-                      Error *error);
 Pass run_passes;
 
 Pass freeze, tie_state, convert_edges, stream, loop_batches;

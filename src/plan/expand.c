@@ -180,20 +180,9 @@ static void lower_node(const Scope *scope, Lowering *l) {
     price_as_portable(scope, l);
 }
 
-/* The calls have weights of their own by now, so the file's need take no memory beside them. */
-static void page_out_weights(const Scope *scope, const Node *node) {
-    enum { WORTH_A_SYSTEM_CALL = 32 << 10 };
-    for (int i = 0; i < node->input_count; i++) {
-        Bytes source = tensor_source(node->inputs[i]);
-        if (source.size >= WORTH_A_SYSTEM_CALL)
-            mappings_page_out(&scope->draft->options.mapped, source);
-    }
-}
-
 static void expand_node(Scope *scope, const Node *node) {
     Lowering l = new_lowering(scope, node);
     lower_node(scope, &l);
-    if (!l.left_unpacked) page_out_weights(scope, node);
     const Origin *origin = node->origin;
     mark_done(scope, node);
     for (int i = 0; i < l.absorbed; i++) {
@@ -381,7 +370,6 @@ Draft *draft_expand(Region *region, const Graph *graph, const PlanOptions *optio
                     Error *error) {
     Draft *draft = NEW(region, Draft);
     *draft = (Draft){.region = region, .graph = graph, .options = *options, .fed_input = -1};
-    draft->constants.mapped = options->mapped;
     Scope scope = new_scope(draft, graph, order);
     for (int i = 0; i < graph->updates.count; i++)
         carry(&scope, graph->updates.items[i].state, graph->updates.items[i].next);

@@ -142,7 +142,7 @@ static Plan plan_level(Region *region, const Graph *graph, PlanOptions options, 
     Plan best = {0};
     options.level = level;
     Pass *trade = level == LEVEL_RAM ? sink_projections : unfold_transposed;
-    if (!options.plain) graph = run_pass(trade, region, graph, &(PassOptions){0}, error);
+    if (!options.plain) graph = trade(region, graph, &(PassOptions){0}, error);
     int orders = options.plain || (level == LEVEL_TIME && !options.ram_limit && !options.input_rows)
                      ? 1
                      : ORDER_COUNT;
@@ -214,11 +214,14 @@ static void survey(Levels *levels, Program *program) {
         levels->options.ram_limit = 0;
         levels->options.pools.count = 0;
     }
+    /* The caller's own inputs and outputs lie past the last pool, and count at every level. */
+    const Segment *last = &program->pools.items[program->pools.count - 1];
+    int64_t apart = program->arena_bytes - last->offset - last->bytes;
     for (Level level = LEVEL_TIME; level < LEVEL_COUNT; level++) {
         const Plan *plan = plan_at(levels, level, NEW(levels->region, Error));
         int64_t bytes =
             plan->draft ? round_up(plan->bytes, levels->options.target->alignment) : INT32_MAX;
-        program->levels[level] = (Figures){saturate_i32(bytes), plan->lives.cost};
+        program->levels[level] = (Figures){saturate_i32(bytes + apart), plan->lives.cost};
     }
 }
 

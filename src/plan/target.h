@@ -48,7 +48,6 @@ typedef struct PlanOptions {
     bool packs_late;   /* see host/late.h */
     Storage storage;
     int threads;
-    Mappings mapped; /* the model's files */
     /* The capacities of several RAMs, the fastest first; none means one arena. */
     LIST(int64_t) pools;
     bool inputs_apart,

@@ -48,4 +48,4 @@ void st_report_json(const StJob *st, OutputFiles *files);
 void st_c_info(const StJob *st, OutputFiles *files);
 void st_text_report(const StJob *st, OutputFiles *files);
 /* A validation's inputs and outputs. The CSV files are cut short unless `whole`. */
-void st_validation_data(const StJob *st, bool whole, OutputFiles *files, Error *error);
+void st_validation_data(const StJob *st, bool whole, OutputFiles *files);

@@ -18,7 +18,7 @@ static const char *csv_of(Region *region, const Tensor *tensor, Samples samples,
     return text.data;
 }
 
-void st_validation_data(const StJob *st, bool whole, OutputFiles *files, Error *error) {
+void st_validation_data(const StJob *st, bool whole, OutputFiles *files) {
     Region *region = st->region;
     const Validation *v = st->validation;
     const struct {
@@ -49,7 +49,7 @@ void st_validation_data(const StJob *st, bool whole, OutputFiles *files, Error *
             st_add_file(region, files, region_format(region, "%s.csv", stem),
                         csv_of(region, tensor, samples, whole));
         }
-    Bytes npz = zip_pack(region, members.items, members.count, error);
+    Bytes npz = zip_pack(region, members.items, members.count);
     LIST_PUSH(region, *files,
               (OutputFile){region_format(region, "%s_val_io.npz", st->name), npz.data, npz.size});
 }

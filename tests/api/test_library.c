@@ -95,9 +95,8 @@ static Bytes outcome(Region *region, const ingot_program *program) {
     return (Bytes){(const uint8_t *)text.data, text.length};
 }
 
-/* Loads a copy of the case's folder, whose files are emptied as early as is allowed. */
-static Bytes outcome_without_files(Region *region, const char *path, const char *target,
-                                   bool maps) {
+/* Returns the model's path in the copy. */
+static const char *copy_case(Region *region, const char *path) {
     const char *from = path_folder(region, path), *folder = scratch_folder(region);
     Error error = {0};
     Strings names;
@@ -107,36 +106,37 @@ static Bytes outcome_without_files(Region *region, const char *path, const char 
         assert_true(files_write(region, folder, &(OutputFile){names.items[i], file.data, file.size},
                                 1, &error));
     }
-    ingot_options *options = ingot_options_new(NULL);
-    assert_true(ingot_options_set(options, "target", target, NULL));
-    ingot_model *model = (maps ? ingot_load_mapped : ingot_load)(
-        path_join(region, folder, path_name(region, path)), NULL, NULL);
+    return path_join(region, folder, path_name(region, path));
+}
+
+static Bytes outcome_of_model(Region *region, ingot_model *model) {
     assert_non_null(model);
-    ingot_program *program = maps ? ingot_compile(model, options, NULL) : NULL;
-    for (int i = 0; i < names.count; i++)
-        assert_int_equal(truncate(path_join(region, folder, names.items[i]), 0), 0);
-    if (!maps) program = ingot_compile(model, options, NULL);
+    ingot_program *program = ingot_compile(model, NULL, NULL);
     assert_non_null(program);
     Bytes result = outcome(region, program);
     ingot_program_free(program);
     ingot_model_free(model);
-    ingot_options_free(options);
     return result;
 }
 
-static void a_program_does_not_read_the_files_of_a_mapped_model(void **state) {
+static void a_loaded_model_does_not_need_its_files(void **state) {
     static const char *const paths[] = {(EXAMPLE "model.tflite"),
                                         "cases/tflite/ds-resnet-int8/model.tflite",
                                         "cases/tflite/gru-while-loop/model.tflite",
                                         "cases/tfjs/gen-conv1d-birnn-uint16/model.json",
                                         "cases/onnx/quantized-cnn/model.onnx",
                                         "cases/keras/crnn-keras3/model.keras"};
-    for (int i = 0; i < 2 * COUNT_OF(paths); i++) {
-        const char *target = i % 2 ? "host" : "generic";
-        Bytes read = outcome_without_files(*state, paths[i / 2], target, false),
-              mapped = outcome_without_files(*state, paths[i / 2], target, true);
-        assert_int_equal(mapped.size, read.size);
-        assert_memory_equal(mapped.data, read.data, read.size);
+    for (int i = 0; i < COUNT_OF(paths); i++) {
+        const char *copy = copy_case(*state, paths[i]), *folder = path_folder(*state, copy);
+        ingot_model *model = (i % 2 ? ingot_load_mapped : ingot_load)(copy, NULL, NULL);
+        Strings names;
+        assert_true(folder_list(*state, folder, &names, &(Error){0}));
+        for (int k = 0; k < names.count; k++)
+            assert_int_equal(truncate(path_join(*state, folder, names.items[k]), 0), 0);
+        Bytes got = outcome_of_model(*state, model),
+              wanted = outcome_of_model(*state, ingot_load(paths[i], NULL, NULL));
+        assert_int_equal(got.size, wanted.size);
+        assert_memory_equal(got.data, wanted.data, wanted.size);
     }
 }
 
@@ -188,7 +188,7 @@ static void no_two_flags_share_a_spelling(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(threads_share_a_program_loaded_from_memory),
-                                       TEST(a_program_does_not_read_the_files_of_a_mapped_model),
+                                       TEST(a_loaded_model_does_not_need_its_files),
                                        TEST(a_result_writes_nothing_until_it_is_saved),
                                        TEST(a_bad_value_leaves_the_old_one),
                                        TEST(no_two_flags_share_a_spelling)};

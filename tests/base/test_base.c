@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/library.h"
 #include "base/map.h"
-#include "base/mapping.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -116,27 +115,6 @@ static void allocations_are_zeroed_aligned_and_apart(void **state) {
         assert_true(blocks[size][0] == size % 255 + 1 && blocks[size][size - 1] == blocks[size][0]);
 }
 
-static void a_mapped_file_ends_in_a_nul_and_survives_paging_out(void **state) {
-    Region *region = *state;
-    Error error = {0};
-    const size_t size = 3 * (size_t)sysconf(_SC_PAGESIZE);
-    const char *folder = scratch_folder(region),
-               *text = memset(region_alloc(region, size + 1, 1), 'x', size);
-    assert_true(files_write(region, folder, &(OutputFile){"pages", text, size}, 1, &error));
-    Mappings mappings = {0};
-    Bytes bytes;
-    assert_true(
-        mappings_read(region, &mappings, path_join(region, folder, "pages"), &bytes, &error));
-    assert_non_null(mappings_find(&mappings, bytes.data + size - 1));
-    assert_null(mappings_find(&mappings, bytes.data + size));
-    mappings_page_out(&mappings, (Bytes){bytes.data + 5, 2 * size});
-    mappings_page_out(&mappings, (Bytes){(const uint8_t *)text, size});
-    assert_int_equal(strlen(text), size);
-    assert_string_equal((const char *)bytes.data, text);
-    assert_false(mappings_read(region, &mappings, folder, &bytes, &error));
-    assert_error(&error, "is a folder");
-}
-
 static void a_library_is_opened_only_if_it_has_every_symbol(void **state) {
     (void)state;
     typedef struct {
@@ -157,7 +135,6 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(exhaustion_takes_the_escape_and_releases),
         TEST(allocations_are_zeroed_aligned_and_apart),
-        TEST(a_mapped_file_ends_in_a_nul_and_survives_paging_out),
         TEST(a_library_is_opened_only_if_it_has_every_symbol),
         TEST(map_keeps_every_key),
         TEST(text_for_people),

@@ -32,24 +32,15 @@ bool bundle_has(const Bundle *bundle, const char *name) {
     return bundle->folder && path_exists(path_join(bundle->region, bundle->folder, name));
 }
 
-static bool read_member(Region *region, Mappings *mappings, const Bundle *bundle, const char *name,
-                        Bytes *bytes, Error *error) {
+bool bundle_read(Region *region, const Bundle *bundle, const char *name, Bytes *bytes,
+                 Error *error) {
     if (bundle->folder) {
         const char *path = path_inside(region, bundle->folder, name, error);
-        return path && mappings_read(region, mappings, path, bytes, error);
+        return path && file_read(region, path, bytes, error);
     }
     if (!bundle_has(bundle, name)) return FAIL(error, "'%s' is missing", printable(region, name));
     return zip_unpack(region, bundle->zip, find_member(bundle, name), LIMIT_FILE_BYTES, bytes,
                       error);
-}
-
-bool bundle_read(Region *region, const Bundle *bundle, const char *name, Bytes *bytes,
-                 Error *error) {
-    return read_member(region, NULL, bundle, name, bytes, error);
-}
-
-bool bundle_keep(const Bundle *bundle, const char *name, Bytes *bytes, Error *error) {
-    return read_member(bundle->region, bundle->mappings, bundle, name, bytes, error);
 }
 
 /* How likely a file is to be the main one, by its name; 0 if it cannot be. */
@@ -107,8 +98,7 @@ bool bundle_open(Region *region, const Importer *im, Bundle *bundle, Error *erro
                        .folder = im->folder,
                        .prefix = "",
                        .name = path_name(region, im->path),
-                       .main = im->bytes,
-                       .mappings = import_mappings(im)};
+                       .main = im->bytes};
     if (im->is_folder) {
         Strings names = {0};
         bundle->folder = im->path;

@@ -13,7 +13,6 @@ typedef struct {
     const char *prefix; /* in an archive, the main file's folder and a slash, or "" */
     const char *name;   /* of the main file */
     Bytes main;
-    Mappings *mappings; /* for bundle_keep; may be NULL */
 } Bundle;
 
 bool hdf5_is_at_start(Bytes bytes);
@@ -25,8 +24,6 @@ bool bundle_open(Region *region, const Importer *im, Bundle *bundle, Error *erro
 bool bundle_has(const Bundle *bundle, const char *name);
 bool bundle_read(Region *region, const Bundle *bundle, const char *name, Bytes *bytes,
                  Error *error);
-/* The same, for as long as the bundle's region, and mapped if the model's files are. */
-bool bundle_keep(const Bundle *bundle, const char *name, Bytes *bytes, Error *error);
 
 typedef enum { MAIN_OTHER, MAIN_KERAS, MAIN_TFJS_GRAPH } MainKind;
 

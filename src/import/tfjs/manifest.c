@@ -63,7 +63,7 @@ static Bytes *read_shards(Region *region, const Bundle *bundle, const json_t *pa
     Bytes *shards = NEW_ARRAY(region, Bytes, count + 1), *next = shards;
     int64_t total = 0;
     for (size_t i = 0; i < count && total <= expected; i++) {
-        if (!bundle_keep(bundle, path_at(paths, i), next, error)) return NULL;
+        if (!bundle_read(bundle->region, bundle, path_at(paths, i), next, error)) return NULL;
         total += (int64_t)next->size;
         next += next->size > 0;
     }

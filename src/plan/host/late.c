@@ -54,6 +54,5 @@ void program_pack_now(Region *region, const Program *program) {
         Late *late = call->params;
         pack(late, &l, (Parts){0, conv_panels(&late->filters)}, &late->conv);
         call->kernel = late->kernel;
-        mappings_page_out(&program->options.mapped, tensor_source(late->filters.weights));
     }
 }
