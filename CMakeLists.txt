@@ -21,7 +21,7 @@ if(INGOT_SANITIZE)
     add_compile_definitions(REGION_SHARES_NOTHING)
     # Kernels that are forced inline, unrolled and then instrumented take minutes to compile.
     add_compile_definitions(always_inline=noinline)
-    file(GLOB unrolled src/plan/host/build_*.c)
+    file(GLOB unrolled src/backend/vector/build_*.c)
     set_property(SOURCE ${unrolled} PROPERTY COMPILE_FLAGS -O0)
 endif()
 

@@ -5,7 +5,7 @@
  * chunks of sixteen along the depth, each [4][16], of which the last may be shorter. */
 #pragma once
 
-#include "../dot.h"
+#include "../portable/dot.h"
 #include "lines.h"
 #include "strips.h"
 

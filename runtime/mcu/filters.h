@@ -2,7 +2,7 @@
  * become results. The header of each inner loop says how it packs them. */
 #pragma once
 
-#include "../fixed.h"
+#include "../portable/fixed.h"
 #include "routine.h"
 
 /* A filter has `depth` weights, and a result's pixels are `out_step` elements apart. With

@@ -4,7 +4,7 @@
  * keep that small, a layer may always copy, `filters.channels` of its channels at a time. */
 #pragma once
 
-#include "../window.h"
+#include "../portable/window.h"
 #include "filters.h"
 #include "gather.h"
 

@@ -1,7 +1,7 @@
 /* Int8 pools: with a small window and no padding, and over the whole image. */
 #pragma once
 
-#include "../pool.h"
+#include "../portable/pool.h"
 #include "filters.h"
 
 #define SMALL_POOL_SIDE 4

@@ -3,7 +3,7 @@
  * reads the same constants, and runs wherever the routine's pointer is NULL. */
 #pragma once
 
-#include "../core.h"
+#include "../portable/core.h"
 
 /* Routines have no landing pads for branch target identification. */
 #if defined(__GNUC__) && defined(__thumb2__) && !defined(__ARM_FEATURE_BTI_DEFAULT) &&             \

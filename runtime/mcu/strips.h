@@ -6,7 +6,7 @@
  * no `scratch`, the patches are read where they lie. */
 #pragma once
 
-#include "../window.h"
+#include "../portable/window.h"
 #include "filters.h"
 #include "gather.h"
 

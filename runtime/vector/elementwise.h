@@ -1,9 +1,9 @@
 /* Twins of the portable elementwise kernels: vector_NAME takes the parameters of NAME. */
 #pragma once
 
-#include "../binary_quantized.h"
-#include "../convert.h"
-#include "../unary.h"
+#include "../portable/binary_quantized.h"
+#include "../portable/convert.h"
+#include "../portable/unary.h"
 #include "functions.h"
 
 /* How many rows from `row` lie back to back in both views, when a row of each has so many bytes. */

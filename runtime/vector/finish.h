@@ -1,8 +1,8 @@
 /* From sums to results: the epilogues that the vector kernels share. */
 #pragma once
 
-#include "../simd/simd.h"
 #include "params.h"
+#include "simd/simd.h"
 
 typedef struct {
     int32_t steps;

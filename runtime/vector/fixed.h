@@ -1,7 +1,7 @@
 /* The fixed-point arithmetic of ../fixed.h, with one factor for all lanes. */
 #pragma once
 
-#include "../simd/simd.h"
+#include "simd/simd.h"
 
 /* As `rescale`, except that results beyond 2^8 in size may be any such number of the same sign,
  * when the exponent is positive. */

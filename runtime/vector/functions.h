@@ -1,7 +1,7 @@
 /* Elementary functions of a vector, by the formulas of ../functions.h. */
 #pragma once
 
-#include "../simd/simd.h"
+#include "simd/simd.h"
 
 /* exp(x) is 2 * half_power * (1 + series). Results too small to be normal numbers become 0. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* The twin of the portable float matrix product. The right operand is used as it lies. */
 #pragma once
 
-#include "../matmul.h"
+#include "../portable/matmul.h"
 #include "gemm.h"
 
 #define MATMUL_ROWS (4 * TILE_PIXELS)

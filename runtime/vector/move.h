@@ -1,9 +1,9 @@
 /* The twin of the portable strided copy. */
 #pragma once
 
-#include "../move.h"
+#include "../portable/move.h"
 
-#include "../simd/simd.h"
+#include "simd/simd.h"
 
 /* Element i of run r goes from from[r * from_run + i * step] to to[r * to_run + i], in words. */
 typedef struct {

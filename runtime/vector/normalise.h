@@ -1,7 +1,7 @@
 /* Twins of the portable float softmax and layer normalisation. */
 #pragma once
 
-#include "../normalise.h"
+#include "../portable/normalise.h"
 #include "elementwise.h"
 
 /* Runs `statement` on `vectors` vectors that lie back to back at `in` and `out`. */

@@ -4,8 +4,8 @@
  * its bias, and what turns its sums into results. */
 #pragma once
 
-#include "../fixed.h"
-#include "../window.h"
+#include "../portable/fixed.h"
+#include "../portable/window.h"
 
 enum { ENTRY_BIAS, ENTRY_SLOPE, FLOAT_ENTRY_VECTORS };
 

@@ -1,7 +1,7 @@
 /* Twins of the portable pools and reductions. */
 #pragma once
 
-#include "../reduce.h"
+#include "../portable/reduce.h"
 #include "fixed.h"
 
 #define POOL_PIXELS 4

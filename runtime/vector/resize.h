@@ -1,8 +1,8 @@
 /* Twins of the portable linear resizes. Each takes the same steps, so integers come out equal. */
 #pragma once
 
-#include "../resize.h"
-#include "../simd/simd.h"
+#include "../portable/resize.h"
+#include "simd/simd.h"
 
 enum { BLEND_FLOATS, BLEND_SIGNED, BLEND_UNSIGNED };
 

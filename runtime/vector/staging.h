@@ -2,8 +2,8 @@
  * in rising order: each may spill into what comes next, and the scratch has room for the last. */
 #pragma once
 
-#include "../simd/simd.h"
 #include "params.h"
+#include "simd/simd.h"
 
 INLINE void stage_fill(uint8_t *to, Vector value, int32_t bytes) {
     for (int32_t i = 0; i < bytes; i += VECTOR_BYTES) v_store(to + i, value);

@@ -1,8 +1,8 @@
 /* The twins of the kernels that only training has. */
 #pragma once
 
-#include "../simd/simd.h"
-#include "../training.h"
+#include "../portable/training.h"
+#include "simd/simd.h"
 
 /* Up to `vectors` vectors of channels from `first`: several, so that no sum waits for itself. */
 TEMPLATE void vector_taps_block(const TapSum *s, int32_t first, int vectors, Part part) {

@@ -2,7 +2,7 @@
 #include "api/emulated.h"
 #include "api/placement.h"
 #include "api/samples.h"
-#include "plan/host/peak.h"
+#include "backend/vector/peak.h"
 #include "report/analysis.h"
 #include "report/figures.h"
 #include "report/table.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/command.h"
-#include "device/device.h"
+#include "emulator/emulator.h"
 #include "validate/invoke.h"
 
 /* False after an error. */

@@ -4,11 +4,11 @@
 #include "api/entry.h"
 #include "api/options.h"
 #include "api/samples.h"
-#include "import/espresso/espresso.h"
-#include "import/keras/keras.h"
-#include "import/onnx/onnx.h"
-#include "import/tfjs/tfjs.h"
-#include "import/tflite/tflite.h"
+#include "formats/coreml/coreml.h"
+#include "formats/keras/keras.h"
+#include "formats/onnx/onnx.h"
+#include "formats/tfjs/tfjs.h"
+#include "formats/tflite/tflite.h"
 
 #include <ctype.h>
 #include <stdlib.h>

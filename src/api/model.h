@@ -1,6 +1,6 @@
 #pragma once
 
-#include "import/import.h"
+#include "formats/import.h"
 #include "ingot.h"
 
 struct ingot_model {

@@ -1,6 +1,6 @@
 #include "api/command.h"
 #include "api/samples.h"
-#include "plan/host/late.h"
+#include "backend/vector/late.h"
 #include "report/results.h"
 
 static void run(Job *job) {

@@ -2,7 +2,7 @@
 
 #include "api/placement.h"
 #include "base/arithmetic.h"
-#include "device/device.h"
+#include "emulator/emulator.h"
 #include "st/st.h"
 
 #include <strings.h>

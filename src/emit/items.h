@@ -1,5 +1,5 @@
 /* Cuts a header of runtime/ into its top-level items. This is no parser of C: it knows comments,
- * strings and brackets, and relies on the habits that runtime/core.h states. */
+ * strings and brackets, and relies on the habits that runtime/portable/core.h states. */
 #pragma once
 
 #include "base/file.h"

@@ -3,7 +3,7 @@
 #include "emit/weights_file.h"
 
 #include "emit/spelling.h"
-#include "runtime/shrink/weights_file.h"
+#include "runtime/coded/weights_file.h"
 
 #include <ctype.h>
 #include <inttypes.h>

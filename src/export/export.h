@@ -1,7 +1,7 @@
 /* Saves a model whose weights have changed. */
 #pragma once
 
-#include "import/keras/source.h"
+#include "formats/keras/source.h"
 
 typedef struct {
     OutputFiles files;

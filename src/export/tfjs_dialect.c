@@ -3,7 +3,7 @@
 #include "export/export.h"
 
 #include "base/text.h"
-#include "import/keras/call.h"
+#include "formats/keras/call.h"
 
 #include <string.h>
 

@@ -161,7 +161,7 @@ typedef struct {
 /* One step of an int8 LSTM. The inputs are x [batch, features], the last output and the int16 cell
  * [batch, units], weights [gates, units, features], recurrent weights [gates, units, units] and a
  * bias [gates, units]. The result is the new output, under `quant`, beside the new cell, as plain
- * int16 [batch, 2 * units]. runtime/lstm.h has the order of the gates. */
+ * int16 [batch, 2 * units]. runtime/portable/lstm.h has the order of the gates. */
 typedef struct {
     const float *weight_scales; /* for each gate, of its weights and of its recurrent weights */
     float cell_clip;            /* 0 for none */

@@ -4,8 +4,8 @@
 
 #include "base/map.h"
 #include "graph/values.h"
-#include "runtime/fixed.h"
-#include "runtime/window.h"
+#include "runtime/portable/fixed.h"
+#include "runtime/portable/window.h"
 
 typedef enum { LAYOUT_INT32, LAYOUT_INT64, LAYOUT_FLOAT, LAYOUT_POINTER, LAYOUT_STRUCT } LayoutKind;
 

@@ -1,7 +1,7 @@
 /* Elementwise arithmetic: unary and binary. */
 #include "ops/operators.h"
-#include "runtime/binary_quantized.h"
-#include "runtime/unary.h"
+#include "runtime/portable/binary_quantized.h"
+#include "runtime/portable/unary.h"
 
 DEFINE_LAYOUT(Unary, UNARY_FIELDS)
 DEFINE_LAYOUT(FloatPair, FLOAT_PAIR_FIELDS)

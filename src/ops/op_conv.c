@@ -1,6 +1,6 @@
 /* Convolution, which is also the dense layer, and its transpose. */
 #include "ops/operators.h"
-#include "runtime/dense_rows.h"
+#include "runtime/portable/dense_rows.h"
 
 DEFINE_LAYOUT(Filtering, FILTERING_FIELDS)
 DEFINE_LAYOUT(FloatConv, FLOAT_CONV_FIELDS)

@@ -1,6 +1,6 @@
 /* Operators that map each element to another type or scale: convert and lookup. */
 #include "ops/operators.h"
-#include "runtime/convert.h"
+#include "runtime/portable/convert.h"
 
 DEFINE_LAYOUT(Conversion, CONVERSION_FIELDS)
 DEFINE_LAYOUT(Lookup, LOOKUP_FIELDS)

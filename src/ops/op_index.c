@@ -1,6 +1,6 @@
 /* Operators that data steers: gather, scatter, select and top k. */
 #include "ops/operators.h"
-#include "runtime/index.h"
+#include "runtime/portable/index.h"
 
 DEFINE_LAYOUT(Gather, GATHER_FIELDS)
 DEFINE_LAYOUT(Scatter, SCATTER_FIELDS)

@@ -1,6 +1,6 @@
 /* Operators that rearrange elements: reshape, copy, concat and pad. */
 #include "ops/operators.h"
-#include "runtime/move.h"
+#include "runtime/portable/move.h"
 
 #include <limits.h>
 

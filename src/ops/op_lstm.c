@@ -1,7 +1,7 @@
 /* One step of an integer LSTM. Composed of other operators, its fixed-point functions alone would
  * take hundreds of nodes. */
 #include "ops/operators.h"
-#include "runtime/lstm.h"
+#include "runtime/portable/lstm.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* The product of two matrices that are both data. */
 #include "ops/operators.h"
-#include "runtime/matmul.h"
+#include "runtime/portable/matmul.h"
 
 DEFINE_LAYOUT(Matmul, MATMUL_FIELDS)
 DEFINE_KERNEL(matmul_f32, Matmul)

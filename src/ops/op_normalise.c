@@ -1,6 +1,6 @@
 /* Softmax and layer norm; and batch norm and dropout, which freezing turns into other operators. */
 #include "ops/operators.h"
-#include "runtime/normalise.h"
+#include "runtime/portable/normalise.h"
 
 DEFINE_LAYOUT(Normalising, NORMALISING_FIELDS)
 DEFINE_LAYOUT(FixedSoftmax, FIXED_SOFTMAX_FIELDS)

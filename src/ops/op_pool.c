@@ -1,6 +1,6 @@
 /* Pooling. */
 #include "ops/operators.h"
-#include "runtime/pool.h"
+#include "runtime/portable/pool.h"
 
 DEFINE_LAYOUT(PoolFrame, POOL_FRAME_FIELDS)
 DEFINE_LAYOUT(Pooling, POOLING_FIELDS)

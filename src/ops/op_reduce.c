@@ -1,6 +1,6 @@
 /* Reductions, and the pools that are one. */
 #include "ops/operators.h"
-#include "runtime/reduce.h"
+#include "runtime/portable/reduce.h"
 
 DEFINE_LAYOUT(Reduction, REDUCTION_FIELDS)
 

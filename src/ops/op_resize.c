@@ -1,6 +1,6 @@
 /* Resizing an image. */
 #include "ops/operators.h"
-#include "runtime/resize.h"
+#include "runtime/portable/resize.h"
 
 DEFINE_LAYOUT(Resampling, RESAMPLING_FIELDS)
 DEFINE_KERNEL(resize_nearest, Resampling)

@@ -1,6 +1,6 @@
 /* The two operators that only training steps hold. */
 #include "ops/operators.h"
-#include "runtime/training.h"
+#include "runtime/portable/training.h"
 
 DEFINE_LAYOUT(Tapping, TAPPING_FIELDS)
 DEFINE_LAYOUT(Gating, GATING_FIELDS)

@@ -3,7 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "ops/table.h"
-#include "runtime/binary.h"
+#include "runtime/portable/binary.h"
 
 extern const Operator op_reshape, op_copy, op_concat, op_pad, op_gather, op_scatter, op_select,
     op_unary, op_binary, op_convert, op_lookup, op_conv, op_conv_transpose, op_matmul, op_pool,
@@ -37,7 +37,7 @@ bool shape_broadcast(Shape a, Shape b, Shape *result);
 void describe_numbers(Text *text, const char *name, const int32_t *numbers, int count);
 void describe_window(Text *text, const Window *window);
 
-/* As runtime/integers.h has it. */
+/* As runtime/portable/integers.h has it. */
 int32_t integer_width(Type type);
 
 enum { MAX_WALKERS = 3 };

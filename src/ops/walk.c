@@ -1,4 +1,4 @@
-/* Strided walks, as runtime/strides.h takes them. */
+/* Strided walks, as runtime/portable/strides.h takes them. */
 #include "ops/operators.h"
 
 int32_t integer_width(Type type) {

@@ -2,7 +2,7 @@
  * tensor, held as the order in which it walks the base's elements. */
 #pragma once
 
-#include "ops/compose.h"
+#include "build/compose.h"
 
 /* `size` steps of `stride` elements. */
 typedef struct {

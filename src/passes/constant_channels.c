@@ -4,7 +4,7 @@
 #include "passes/constant_channels.h"
 
 #include "base/arithmetic.h"
-#include "ops/compose.h"
+#include "build/compose.h"
 #include "ops/table.h"
 
 enum { FILTERS_AHEAD = 8 };

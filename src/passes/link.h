@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "ops/compose.h"
+#include "build/compose.h"
 
 /* Output index i reads the input's `axis` at start + i * step + j * dilation, for each j < taps. An
  * index outside the input is padding, or in a concatenation another input's. `axis` is -1 where

@@ -4,7 +4,7 @@
  * without a reader are dropped at the end. Rules are applied inside scans too. */
 #pragma once
 
-#include "ops/compose.h"
+#include "build/compose.h"
 
 typedef struct Rewrite {
     Builder *b;

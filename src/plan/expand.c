@@ -1,9 +1,9 @@
 /* A graph as a flat list of calls. Reshapes become views, scans become ranges of tasks that repeat,
  * and the next value of a state or carried tensor goes where the old one lay. */
+#include "backend/coded/coded.h"
 #include "base/arithmetic.h"
 #include "ops/table.h"
 #include "plan/draft.h"
-#include "plan/shrink/shrink.h"
 
 /* Arrays are by tensor id. A tensor's root is the one that it is a view of, or itself. */
 typedef struct {

@@ -10,7 +10,7 @@
  * no steps: it repeats the `body` stages that follow it. */
 #pragma once
 
-#include "plan/target.h"
+#include "backend/target.h"
 
 typedef struct {
     Call *call;

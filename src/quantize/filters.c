@@ -1,7 +1,7 @@
 #include "quantize/filters.h"
 
 #include "base/arithmetic.h"
-#include "ops/compose.h"
+#include "build/compose.h"
 #include "quantize/moments.h"
 #include "quantize/range.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "ops/builder.h"
+#include "build/builder.h"
 #include "quantize/observe.h"
 
 /* One weight tensor, which several nodes may share. */

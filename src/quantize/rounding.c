@@ -6,7 +6,7 @@
  * least when weight j is first moved by the sum of e[i] U[i][j] / U[j][j]. The change of the mean
  * is left to the bias. */
 #include "base/arithmetic.h"
-#include "ops/compose.h"
+#include "build/compose.h"
 #include "quantize/filters.h"
 #include "quantize/moments.h"
 

@@ -2,7 +2,7 @@
  * a variable called `b`. */
 #pragma once
 
-#include "ops/compose.h"
+#include "build/compose.h"
 
 #define ADD(x, y) build_binary(b, BINARY_ADD, x, y)
 #define SUB(x, y) build_binary(b, BINARY_SUB, x, y)

@@ -1,7 +1,7 @@
 /* Federated averaging: the weighted mean of copies of one model. */
 #pragma once
 
-#include "import/keras/source.h"
+#include "formats/keras/source.h"
 
 typedef struct {
     const Model *base; /* that the copies were trained from; may be NULL */

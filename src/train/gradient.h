@@ -2,7 +2,7 @@
  * carry gradients from its outputs back to its inputs. */
 #pragma once
 
-#include "ops/compose.h"
+#include "build/compose.h"
 
 /* The arrays are by the id of a tensor of `graph`. */
 typedef struct {

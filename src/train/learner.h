@@ -1,7 +1,7 @@
 /* A model made ready for training: a copy of it with the user's changes, and the recipe. */
 #pragma once
 
-#include "import/keras/source.h"
+#include "formats/keras/source.h"
 #include "train/objective.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* Turns a model's graph into the function that training minimises. */
 #pragma once
 
-#include "ops/compose.h"
+#include "build/compose.h"
 #include "train/recipe.h"
 
 typedef struct {

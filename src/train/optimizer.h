@@ -1,7 +1,7 @@
 /* An optimiser's update, as nodes over all the trained weights in one array. */
 #pragma once
 
-#include "ops/compose.h"
+#include "build/compose.h"
 #include "train/recipe.h"
 
 /* One tensor's gradient, after the clipping that is by tensor. */

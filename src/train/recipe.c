@@ -1,7 +1,7 @@
 #include "train/recipe.h"
 
 #include "base/text.h"
-#include "import/keras/source.h"
+#include "formats/keras/source.h"
 
 #include <string.h>
 #include <strings.h>

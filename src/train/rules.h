@@ -1,7 +1,7 @@
 /* The gradient of each operator. */
 #pragma once
 
-#include "ops/compose.h"
+#include "build/compose.h"
 
 /* A node, as the graph being built has it. */
 typedef struct {

@@ -42,13 +42,13 @@ static void keeps_what_is_reached_and_its_conditions(void **state) {
     assert_non_null(strstr(excerpt_for(*state, "Hook"), "(*Hook)(int);"));
 }
 
-/* The kernels at the top of runtime/ go into one file with those of any folder in it. */
+/* The portable kernels go into one file with those of any other folder of runtime/. */
 static void runtime_names_do_not_clash(void **state) {
     Region *region = *state;
     Map owners = {0};
     for (int pass = 0; pass < 2; pass++)
         for (const Embedded *file = runtime_files; file->path; file++) {
-            bool is_shared = !strchr(file->path, '/') || strncmp(file->path, "shrink/", 7) == 0;
+            bool is_shared = strstr(file->path, "portable/") || strstr(file->path, "coded/");
             Items items = is_shared == !pass ? items_of(region, file->text) : (Items){0};
             for (int i = 0; i < items.count; i++)
                 for (int n = 0;

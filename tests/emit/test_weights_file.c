@@ -2,7 +2,7 @@
 #include "support/harness.h"
 
 #include "base/file.h"
-#include "runtime/shrink/weights_file.h"
+#include "runtime/coded/weights_file.h"
 
 #define MARK 0x414d5f8801f3ef4du
 enum { BYTES = 656, ALIGNMENT = 8 };

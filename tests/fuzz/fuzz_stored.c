@@ -1,7 +1,7 @@
 /* The two stored formats: a checkpoint and a weights file. A checkpoint gets its checksum here, so
  * that what lies behind it is reached. */
 #include "fuzzing.h"
-#include "runtime/shrink/weights_file.h"
+#include "runtime/coded/weights_file.h"
 #include "train/checkpoint.h"
 
 static void as_checkpoint(Region *region, const uint8_t *data, size_t size) {

@@ -4,8 +4,8 @@
 
 #include "base/arithmetic.h"
 #include "base/random.h"
+#include "build/compose.h"
 #include "exec/exec.h"
-#include "ops/compose.h"
 #include "passes/passes.h"
 #include "passes/trim_unread.h"
 

@@ -1,7 +1,7 @@
 #include "support/harness.h"
 
 #include "base/random.h"
-#include "ops/compose.h"
+#include "build/compose.h"
 #include "quantize/range.h"
 #include "quantize/shrink.h"
 

@@ -1,5 +1,5 @@
 /* The runtime's elementary functions against the C library's, in double precision. */
-#include "runtime/functions.h"
+#include "runtime/portable/functions.h"
 #include "support/harness.h"
 
 #include <math.h>

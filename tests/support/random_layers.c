@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/random.h"
-#include "ops/compose.h"
+#include "build/compose.h"
 #include "ops/table.h"
 #include "support/harness.h"
 

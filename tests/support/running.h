@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "ops/compose.h"
+#include "build/compose.h"
 #include "plan/program.h"
 
 /* Reals from -1 to 1, or any stored values. */

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write the models and the random cases in tests/import/tflite/. Needs TensorFlow 2.19."""
+"""Write the models and the random cases in tests/formats/tflite/. Needs TensorFlow 2.19."""
 
 import io
 import tarfile
@@ -14,7 +14,7 @@ import numpy as np
 from net import Net, Tensor, schema
 from sequences import subgraph
 
-FOLDER = Path(__file__).resolve().parents[2] / "tests/import/tflite"
+FOLDER = Path(__file__).resolve().parents[2] / "tests/formats/tflite"
 # Random cases that once showed a fault: the recipes, the type and the number.
 FAULTS: list[generate.Plan] = [
     *((["variable"], "float32", k) for k in (1, 2)),  # an output is a state's old value

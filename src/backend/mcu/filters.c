@@ -1,0 +1,139 @@
+#include "backend/mcu/filters.h"
+
+#include "base/arithmetic.h"
+
+#include <stdlib.h>
+
+static int32_t result_of(const Filters *f, Factor factor, int64_t sum) {
+    const McuFilters *p = &f->packed;
+    int32_t scaled = rescale((int32_t)sum, factor.multiplier, factor.exponent);
+    return clamp_i32(scaled, p->low - p->zero, p->high - p->zero) + p->zero;
+}
+
+static Channel study_channel(const Filters *f, int32_t index) {
+    const int8_t *weights = (const int8_t *)tensor_data(f->weights) + (int64_t)index * f->taps;
+    int64_t bias = f->bias ? element_get_int(f->bias->type, tensor_data(f->bias), index) : 0,
+            above = 0, below = 0;
+    Channel channel = {.factor = conv_factor(f->l->node, index)};
+    for (int32_t k = 0; k < f->taps; k++) {
+        int32_t weight = weights[k] - f->packed.weight_zero;
+        *(weight > 0 ? &above : &below) += weight;
+        channel.largest = MAX(channel.largest, abs(weight));
+    }
+    if (f->halves) {
+        channel.bias = saturate_i32(bias);
+        channel.magnitude = channel.bias == bias ? (above - below) * -INT16_MIN : INT64_MAX;
+        return channel;
+    }
+    bias -= f->packed.in_zero * (above + below);
+    if (!channel.factor.multiplier) channel.factor.exponent = -1;
+    int64_t least = bias + above * INT8_MIN + below * INT8_MAX,
+            most = bias + above * INT8_MAX + below * INT8_MIN;
+    channel.bias = (int32_t)(uint32_t)bias;
+    channel.magnitude = MAX(llabs(least), llabs(most));
+    channel.value = result_of(f, channel.factor, least);
+    channel.constant =
+        channel.magnitude <= INT32_MAX && channel.value == result_of(f, channel.factor, most);
+    return channel;
+}
+
+bool filters_read(Lowering *l, Filters *f) {
+    const Node *node = l->node;
+    const Tensor *in = node->inputs[0], *weights = node->inputs[1];
+    const Tensor *bias = node->input_count > 2 ? node->inputs[2] : NULL;
+    bool floats = in->type == TYPE_F32;
+    if (node->attributes.conv.narrow_sums || floats != (weights->type == TYPE_F32) ||
+        !tensor_is_fixed(weights) || (bias && !tensor_is_fixed(bias)) || in->shape.dim[0] != 1)
+        return false;
+    int32_t count = weights->shape.dim[0];
+    *f = (Filters){l,
+                   weights,
+                   bias,
+                   floats,
+                   in->type == TYPE_I16,
+                   count,
+                   (int32_t)(tensor_count(weights) / count),
+                   .depth = 0};
+    f->packed = (McuFilters){.channels = count, .out_step = count};
+    if (f->floats) {
+        FloatBounds bounds = float_bounds(node->attributes.clamp);
+        f->packed.real_low = bounds.low, f->packed.real_high = bounds.high;
+        return true;
+    }
+    IntBounds bounds = int_bounds(node);
+    f->packed.low = bounds.low, f->packed.high = bounds.high;
+    f->packed.in_zero = in->quant.zero;
+    f->packed.weight_zero = f->halves ? 0 : weights->quant.zero;
+    f->packed.zero = node->outputs[0]->quant.zero;
+    f->channels = NEW_ARRAY(l->region, Channel, count);
+    f->packed.shrinks = true;
+    for (int32_t i = 0; i < count; i++) {
+        f->channels[i] = study_channel(f, i);
+        if (f->halves && f->channels[i].magnitude > INT32_MAX) return false;
+        f->packed.shrinks &= f->channels[i].factor.exponent < 0;
+    }
+    return true;
+}
+
+void filters_order(Filters *f, int32_t column, int32_t depth) {
+    const int32_t *dim = f->weights->shape.dim;
+    f->depth = f->packed.depth = depth;
+    f->order = NEW_ARRAY(f->l->region, int32_t, depth);
+    for (int32_t k = 0; k < depth; k++) {
+        int32_t kx = k / column, ky = k % column / dim[3], channel = k % column % dim[3];
+        f->order[k] = kx < dim[2] && ky < dim[1] ? (ky * dim[2] + kx) * dim[3] + channel : -1;
+    }
+}
+
+int32_t filters_weight(const Filters *f, int32_t channel, int32_t k) {
+    if (k >= f->depth || f->order[k] < 0) return 0;
+    return ((const int8_t *)tensor_data(f->weights))[(int64_t)channel * f->taps + f->order[k]] -
+           f->packed.weight_zero;
+}
+
+int32_t filters_channel(const Filters *f, int32_t group, int32_t i) {
+    return MIN(i / group * group, f->count - group) + i % group;
+}
+
+static void pack_floats(Filters *f, int32_t group, int32_t places) {
+    int64_t count = round_up(places, BLOCK_LANES) * (f->depth + 1);
+    float *packed = NEW_ARRAY(f->l->region, float, count);
+    for (int32_t i = 0; i < places; i++) {
+        int32_t channel = filters_channel(f, group, i);
+        const float *weights = (const float *)tensor_data(f->weights) + (int64_t)channel * f->taps;
+        float *lane = packed + (int64_t)(i - i % BLOCK_LANES) * (f->depth + 1) + i % BLOCK_LANES;
+        lane[0] = f->bias ? ((const float *)tensor_data(f->bias))[channel] : 0;
+        for (int64_t k = 0; k < f->depth; k++) lane[(k + 1) * BLOCK_LANES] = weights[f->order[k]];
+    }
+    f->packed.weights = lower_constant_aligned(f->l, TYPE_F32, packed, count, 8);
+}
+
+/* The last vector of weights may reach past their end. */
+static void pack_bytes(Filters *f, int32_t group, int32_t places, int32_t chunk) {
+    int64_t lanes = round_up(places, BLOCK_LANES), count = lanes * f->depth + chunk - 1;
+    int8_t *packed = NEW_ARRAY(f->l->region, int8_t, count);
+    int32_t *scales = NEW_ARRAY(f->l->region, int32_t, 3 * lanes);
+    for (int32_t i = 0; i < places; i++) {
+        int32_t channel = filters_channel(f, group, i), lane = i % BLOCK_LANES;
+        int8_t *block = packed + (int64_t)(i - lane) * f->depth;
+        for (int32_t k = 0; k < f->depth; k++) {
+            int32_t first = k - k % chunk, length = MIN(chunk, f->depth - first);
+            block[(int64_t)first * BLOCK_LANES + lane * length + k % chunk] =
+                (int8_t)(filters_weight(f, channel, k) + f->packed.weight_zero);
+        }
+        const Channel *c = &f->channels[channel];
+        const int32_t words[3] = {c->bias, c->factor.multiplier, c->factor.exponent};
+        for (int w = 0; w < 3; w++) scales[3 * (i - lane) + w * BLOCK_LANES + lane] = words[w];
+    }
+    f->packed.weights = lower_constant(f->l, TYPE_I8, packed, count);
+    f->packed.scales = lower_constant(f->l, TYPE_I32, scales, 3 * lanes);
+}
+
+void filters_pack_blocks(Filters *f, int32_t group, int32_t chunk) {
+    if (!group) group = f->count;
+    int32_t places = (int32_t)round_up(f->count, group);
+    if (f->floats)
+        pack_floats(f, group, places);
+    else
+        pack_bytes(f, group, places, chunk);
+}

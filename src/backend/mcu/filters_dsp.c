@@ -1,0 +1,150 @@
+/* Packing for the DSP extension, and the proofs that its short requantisation is exact. */
+#include "backend/mcu/filters.h"
+#include "base/arithmetic.h"
+#include "runtime/mcu/dsp.h"
+
+/* Past this, the addend with its zero point would leave no room for the product. */
+enum { LONGEST_SHIFT = 23 };
+
+typedef struct {
+    int32_t multiplier, addend, shift;
+} Scale;
+
+/* The largest power of two, up to 8, by which the channel's sums may be scaled. */
+static int32_t spare_bits(const Channel *c) {
+    if (c->factor.exponent >= 0) return 0;
+    int32_t bits = MIN(DSP_PAIRED_BITS, LONGEST_SHIFT + 1 + c->factor.exponent);
+    while (bits > 0 && c->magnitude > INT32_MAX >> bits) bits--;
+    return bits;
+}
+
+/* The addend holds the half of each rounding, and the zero point. */
+static Scale scale_of(const Filters *f, const Channel *c, int32_t bits) {
+    int32_t shift = bits - 1 - c->factor.exponent;
+    return (Scale){c->factor.multiplier,
+                   (1 << (bits - 2)) + (1 + 2 * f->packed.zero) * (1 << (shift - 1)), shift};
+}
+
+/* For a channel whose sum is made 0. */
+static Scale constant_scale(const Channel *c, int32_t shift) {
+    return (Scale){0, c->value * (1 << shift), shift};
+}
+
+static uint32_t halves(int32_t low, int32_t high) {
+    return (uint16_t)low | (uint32_t)high << 16;
+}
+
+static bool share_one_scale(const Filters *f, int32_t bits) {
+    for (int32_t i = 0; i < f->count; i++) {
+        Factor factor = f->channels[i].factor, first = f->channels[0].factor;
+        if (factor.multiplier != first.multiplier || factor.exponent != first.exponent ||
+            spare_bits(&f->channels[i]) < bits)
+            return false;
+    }
+    return true;
+}
+
+int32_t filters_dsp_form(const Filters *f) {
+    int32_t form = DSP_PAIRED;
+    for (int32_t i = 0; i < f->count; i++) {
+        const Channel *c = &f->channels[i];
+        if (c->constant && c->largest <= INT8_MAX) continue;
+        if (!c->constant && spare_bits(c) < DSP_SPLIT_BITS) return -1;
+        if (spare_bits(c) < DSP_PAIRED_BITS || c->largest > INT8_MAX) form = 0;
+    }
+    return form;
+}
+
+/* Writes a channel's bias and weights, `step` words apart. */
+static void pack_channel(const Filters *f, int32_t channel, bool paired, bool silent,
+                         uint32_t *words, int32_t step) {
+    uint32_t bias =
+        silent ? 0 : (uint32_t)f->channels[channel].bias << (paired ? DSP_PAIRED_BITS : 0);
+    for (int32_t k = 0; k < f->depth; k += 4) {
+        int32_t w[4];
+        for (int i = 0; i < 4; i++) w[i] = silent ? 0 : filters_weight(f, channel, k + i);
+        uint32_t *word = &words[(int64_t)(1 + k / 4) * step];
+        if (paired) {
+            *word = halves(w[1] - 256 * w[0], w[3] - 256 * w[2]);
+            bias -= (uint32_t)(256 * 129 * (w[0] + w[2]) - w[1] - w[3]);
+        } else {
+            for (int i = 0; i < 4; i++)
+                *word |= (uint32_t)(uint8_t)(w[i] + f->packed.weight_zero) << 8 * i;
+        }
+    }
+    words[0] = bias;
+}
+
+void filters_pack_dsp(Filters *f) {
+    int32_t form = f->packed.form;
+    bool paired = form & DSP_PAIRED;
+    int32_t bits = paired ? DSP_PAIRED_BITS : DSP_SPLIT_BITS, most = form & DSP_DENSE ? 4 : 2;
+    bool shared = share_one_scale(f, bits);
+    int64_t summed = 1 + div_ceil(f->depth, 4), each = summed + (shared ? 0 : DSP_SCALE_WORDS);
+    uint32_t *words = NEW_ARRAY(f->l->region, uint32_t, each * f->count);
+    for (int32_t i = 0; i < f->count; i++) {
+        const Channel *c = &f->channels[i];
+        int32_t lane = i % most, lanes = MIN(most, f->count - (i - lane));
+        uint32_t *group = words + (i - lane) * each;
+        pack_channel(f, i, paired, c->constant && !shared, group + lane, lanes);
+        if (shared) continue;
+        Scale scale = c->constant ? constant_scale(c, 1) : scale_of(f, c, bits);
+        memcpy(group + summed * lanes + lane * DSP_SCALE_WORDS, &scale, sizeof scale);
+    }
+    f->packed.weights = lower_constant_aligned(f->l, TYPE_I32, words, each * f->count, 8);
+    if (paired) f->packed.weight_zero = 0;
+    if (!shared) return;
+    Scale scale = scale_of(f, &f->channels[0], bits);
+    f->packed.scales = lower_constant(
+        f->l, TYPE_I32, region_copy(f->l->region, &scale, sizeof scale), DSP_SCALE_WORDS);
+}
+
+/* A depthwise channel is scaled through its weights, which must stay within a half. */
+static int32_t depthwise_bits(const Channel *c) {
+    return MIN(spare_bits(c), c->largest > INT8_MAX ? DSP_PAIRED_BITS - 1 : DSP_PAIRED_BITS);
+}
+
+bool filters_suit_dsp_slide(const Filters *f) {
+    return filters_dsp_form(f) >= 0;
+}
+
+/* It doubles each sum. */
+bool filters_suit_dsp_windows(const Filters *f) {
+    for (int32_t i = 0; i < f->count; i++)
+        if (f->channels[i].magnitude > INT32_MAX / 2) return false;
+    return f->packed.shrinks;
+}
+
+/* Where negative sums are clamped away, each channel may have a power of its own. If that gives
+ * them all one shift, the shift costs no instruction. */
+void filters_pack_dsp_slide(Filters *f, int32_t group) {
+    int32_t bits = DSP_PAIRED_BITS, shift = LONGEST_SHIFT, needed = 0;
+    for (int32_t i = 0; i < f->count; i++) {
+        const Channel *c = &f->channels[i];
+        if (c->constant) continue;
+        bits = MIN(bits, depthwise_bits(c));
+        shift = MIN(shift, depthwise_bits(c) - 1 - c->factor.exponent);
+        needed = MAX(needed, DSP_SPLIT_BITS - 1 - c->factor.exponent);
+    }
+    bool one_shift = f->packed.low >= f->packed.zero && shift >= needed;
+    int64_t places = round_up(f->count, group);
+    uint32_t *packed = NEW_ARRAY(f->l->region, uint32_t, places * DSP_DEPTHWISE_WORDS),
+             *words = packed;
+    for (int32_t i = 0; i < places; i++, words += DSP_DEPTHWISE_WORDS) {
+        int32_t channel = filters_channel(f, group, i), w[3][3];
+        const Channel *c = &f->channels[channel];
+        int32_t own = one_shift ? shift + 1 + c->factor.exponent : bits,
+                factor = c->constant ? 0 : 1 << own;
+        Scale scale = c->constant ? constant_scale(c, shift) : scale_of(f, c, own);
+        for (int k = 0; k < 9; k++) w[k % 3][k / 3] = filters_weight(f, channel, k) * factor;
+        for (int kx = 0; kx < 3; kx++) words[kx] = halves(w[0][kx], w[1][kx]);
+        words[3] = halves(w[2][0], w[2][1]);
+        words[4] = halves(scale.shift, w[2][2]);
+        words[5] = (uint32_t)c->bias * (uint32_t)factor;
+        words[6] = (uint32_t)scale.multiplier;
+        words[7] = (uint32_t)scale.addend;
+    }
+    f->packed.form = bits;
+    f->packed.weights =
+        lower_constant_aligned(f->l, TYPE_I32, packed, places * DSP_DEPTHWISE_WORDS, 8);
+}

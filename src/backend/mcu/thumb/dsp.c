@@ -1,0 +1,292 @@
+/* Int8 routines for the DSP extension. runtime/mcu/dsp.h has the arithmetic and the packing.
+ *
+ * They are scheduled for a Cortex-M4, where a load that follows a load takes one cycle and not two,
+ * and sized for a flash cache of 1 KiB. */
+#include "runtime/mcu/dsp.h"
+#include "backend/mcu/thumb/clamp.h"
+#include "backend/mcu/thumb/loops.h"
+#include "base/arithmetic.h"
+
+/* Of a tile's epilogue. Its sums are in r0 upward. */
+enum { MULTIPLIER = 8, ADDEND = 9, SHIFT = 10, SIGN = 11 };
+
+static bool keeps_negatives(const McuFilters *f) {
+    return f->low < f->zero;
+}
+
+/* The shift is `shift` if that is known, and otherwise in a register. */
+static void shift_and_clamp(Assembly *a, const McuFilters *f, int sum, int32_t shift, int reg) {
+    if (!shift) op(a, "asr r%d, r%d, r%d", sum, sum, reg);
+    clamp_register(a, sum, shift, f->low, f->high);
+}
+
+/* A tile keeps pixel i of channel c in register i * lanes + c. The weights follow, then the inputs.
+ */
+typedef struct {
+    Assembly a;
+    const Strips *p;
+    bool paired, dense;
+    int32_t pixels, lanes;
+    int weights_at, inputs_at, inputs;
+    int constant; /* the register with the paired form's mask or the weights' offset, or 0 */
+    bool fresh;   /* only the last pixel has its bias yet */
+    Cursor in, weights;
+} Tile;
+
+static void multiply_pixel(Tile *t, int32_t pixel, int input) {
+    for (int c = 0; c < t->lanes; c++) {
+        int sum = pixel * t->lanes + c, from = t->fresh ? (t->pixels - 1) * t->lanes + c : sum;
+        op(&t->a, "smlad r%d, r%d, r%d, r%d", sum, t->weights_at + c, input, from);
+    }
+}
+
+static void load_weights(Tile *t, int32_t step, int half) {
+    if (half && t->paired) return;
+    for (int c = 0; c < t->lanes; c++)
+        op(&t->a, "ldr r%d, %s", t->weights_at + c,
+           cursor_at(&t->a, &t->weights, 4 * ((step + 1) * t->lanes + c)));
+}
+
+static void unpack_weights(Tile *t, int half) {
+    const char *rotation = half && !t->paired ? ", ror #8" : "";
+    for (int w = t->weights_at; w < t->inputs_at && (half || !t->paired); w++) {
+        if (t->constant && !t->paired)
+            op(&t->a, "sxtab16 r%d, r%d, r%d%s", w, t->constant, w, rotation);
+        else
+            op(&t->a, "sxtb16 r%d, r%d%s", w, w, rotation);
+    }
+}
+
+/* Four values of each widened patch. */
+static void wide_step(void *context, int32_t step) {
+    Tile *t = context;
+    bool both_halves = t->inputs >= 2 * t->pixels;
+    for (int half = 0; half < 2; half++) {
+        load_weights(t, step, half);
+        for (int32_t first = 0; first < t->pixels; first += t->inputs) {
+            int32_t count = MIN(t->inputs, t->pixels - first),
+                    loads = both_halves ? 2 * count * !half : count;
+            for (int i = 0; i < loads; i++) {
+                int32_t offset =
+                    (first + i % count) * t->p->patch_bytes + 8 * step + 4 * (half + i / count);
+                op(&t->a, "ldr r%d, %s", t->inputs_at + i, cursor_at(&t->a, &t->in, offset));
+            }
+            if (!first) unpack_weights(t, half);
+            for (int i = 0; i < count; i++)
+                multiply_pixel(t, first + i, t->inputs_at + i + (both_halves ? half * count : 0));
+        }
+        t->fresh = false;
+    }
+}
+
+/* The same for one patch that is widened on the way. It may end within the word. */
+static void dense_step(void *context, int32_t step) {
+    Tile *t = context;
+    Assembly *a = &t->a;
+    int first = t->inputs_at, second = first + 1;
+    int32_t bytes = MIN(4, t->p->filters.depth - 4 * step);
+    op(a, "ldr%s r%d, %s",
+       bytes == 4   ? ""
+       : bytes == 1 ? "b"
+                    : "h",
+       second, cursor_at(a, &t->in, 4 * step));
+    if (bytes == 3) op(a, "ldrb r%d, %s", first, cursor_at(a, &t->in, 4 * step + 2));
+    load_weights(t, step, 0);
+    if (bytes == 3) op(a, "orr r%d, r%d, r%d, lsl #16", second, second, first);
+    if (t->paired) {
+        op(a, "eor r%d, r%d, #0x00800080", second, second);
+        op(a, "orn r%d, r%d, r%d", first, t->constant, second);
+    } else {
+        op(a, "sxtb16 r%d, r%d", first, second);
+        op(a, "sxtb16 r%d, r%d, ror #8", second, second);
+    }
+    for (int half = 0; half < 2; half++) {
+        if (half) load_weights(t, step, half);
+        unpack_weights(t, half);
+        multiply_pixel(t, 0, first + half);
+    }
+}
+
+static int32_t step_instructions(const Tile *t) {
+    return 2 * t->pixels * (t->lanes + 1) + t->lanes * (t->paired ? 2 : 4) + t->dense;
+}
+
+static int32_t epilogue_instructions(const Tile *t) {
+    const McuFilters *f = &t->p->filters;
+    int32_t each = 4 + !t->paired + 2 * keeps_negatives(f) + 3 * (f->low > INT8_MIN) +
+                   3 * (f->high < INT8_MAX);
+    return t->pixels * t->lanes * each + 3 * t->lanes + 24;
+}
+
+static void sum_tile(Tile *t) {
+    Assembly *a = &t->a;
+    const McuFilters *f = &t->p->filters;
+    int32_t steps = t->dense ? f->depth / 4 : (f->depth + 3) / 4, last = (t->pixels - 1) * t->lanes;
+    int free_end = t->constant ? t->constant : IP;
+    t->inputs = MIN(free_end - t->inputs_at, t->pixels > 1 ? t->pixels : 2);
+    bool spare = t->inputs_at + t->inputs < free_end;
+    Repeat repeat = {t->dense ? dense_step : wide_step,
+                     t,
+                     (CACHED_INSTRUCTIONS - epilogue_instructions(t)) / step_instructions(t),
+                     {spare ? free_end - 1 : t->weights_at, !spare, SLOT_TURNS},
+                     {&t->in, &t->weights}};
+    if (t->pixels == 1 && !t->dense) repeat.most = 4;
+    if (t->constant)
+        op_move(a, t->constant,
+                (int32_t)(t->paired ? 0xff00ff00u : (uint16_t)-f->weight_zero * 0x10001u));
+    for (int c = 0; c < t->lanes; c++)
+        op(a, "ldr r%d, %s", last + c, cursor_at(a, &t->weights, 4 * c));
+    t->fresh = repeat_lead(&repeat, steps) > 0;
+    for (int sum = 0; sum < last && !t->fresh; sum++)
+        op(a, "mov r%d, r%d", sum, last + sum % t->lanes);
+    repeat_range(a, &repeat, 0, steps);
+    if (t->dense && f->depth % 4) dense_step(t, steps);
+}
+
+/* Returns the bytes of the group's constants. */
+static int32_t requantize_tile(Tile *t) {
+    Assembly *a = &t->a;
+    const McuFilters *f = &t->p->filters;
+    int32_t offset = 4 * t->lanes * (1 + (f->depth + 3) / 4);
+    int bits = t->paired ? DSP_PAIRED_BITS : DSP_SPLIT_BITS;
+    for (int i = 0; i < 2 && f->scales; i++) op_move(a, MULTIPLIER + i, f->scales[i]);
+    for (int c = 0; c < t->lanes; c++) {
+        for (int i = 0; i < DSP_SCALE_WORDS && !f->scales; i++, offset += 4)
+            op(a, "ldr r%d, %s", MULTIPLIER + i, cursor_at(a, &t->weights, offset));
+        for (int sum = c; sum < t->weights_at; sum += t->lanes) {
+            if (!t->paired) op(a, "lsls r%d, r%d, #%d", sum, sum, bits);
+            if (keeps_negatives(f)) op(a, "asr r%d, r%d, #31", SIGN, sum);
+            op(a, "smmla r%d, r%d, r%d, r%d", sum, sum, MULTIPLIER, ADDEND);
+            if (keeps_negatives(f)) op(a, "add r%d, r%d, r%d, lsl #%d", sum, sum, SIGN, bits - 1);
+            shift_and_clamp(a, f, sum, f->scales ? f->scales[2] : 0, SHIFT);
+        }
+    }
+    return offset;
+}
+
+static void store_tile(Tile *t, Cursor *out) {
+    for (int sum = 0; sum < t->weights_at; sum++)
+        op(&t->a, "strb r%d, %s", sum,
+           cursor_at(&t->a, out, sum / t->lanes * t->p->out_bytes + sum % t->lanes));
+}
+
+static void multiply_group(void *context, int32_t lanes) {
+    Tile *t = context;
+    Assembly *a = &t->a;
+    t->lanes = lanes;
+    t->weights_at = t->pixels * lanes;
+    t->inputs_at = t->weights_at + lanes;
+    t->in = (Cursor){IP, RANGE_CORE, t->dense ? 4 : 8, 0};
+    t->weights = (Cursor){LR, RANGE_CORE, 4 * lanes, 0};
+    Cursor out = {8, RANGE_CORE, 0, 0};
+    op(a, "ldr r12, [sp, #%d]", SLOT_IN);
+    if (t->dense) {
+        sum_tile(t);
+        cursor_move(a, &t->weights, requantize_tile(t));
+        op(a, "ldr r8, [sp, #%d]", SLOT_OUT);
+        store_tile(t, &out);
+        return;
+    }
+    op(a, "ldr r8, [sp, #%d]", SLOT_OUT);
+    op(a, "ldr r9, [sp, #%d]", SLOT_COUNT);
+    int label = op_label(a);
+    op(a, "str r8, [sp, #%d]", SLOT_AT);
+    op(a, "str r9, [sp, #%d]", SLOT_LEFT);
+    sum_tile(t);
+    int32_t bytes = requantize_tile(t);
+    op(a, "ldr r8, [sp, #%d]", SLOT_AT);
+    op(a, "ldr r9, [sp, #%d]", SLOT_LEFT);
+    store_tile(t, &out);
+    cursor_move(a, &out, t->pixels * t->p->out_bytes);
+    cursor_move(a, &t->in, t->pixels * t->p->patch_bytes);
+    cursor_move(a, &t->weights, 0);
+    op_count_down(a, (Counter){.reg = 9}, label);
+    cursor_move(a, &t->weights, bytes);
+}
+
+const char *dsp_multiply(const Fit *fit, const Strips *p) {
+    const McuFilters *f = &p->filters;
+    Tile t = {.a = assembly_begin(fit->region, false),
+              .p = p,
+              .paired = f->form & DSP_PAIRED,
+              .dense = f->form & DSP_DENSE,
+              .pixels = fit->pixels};
+    if (t.paired ? t.dense : f->weight_zero != 0) t.constant = 11;
+    op(&t.a, "mov r14, r2");
+    loop_groups(&t.a, f->channels, t.dense ? 4 : 2, 1, multiply_group, &t);
+    return assembly_end(&t.a);
+}
+
+/* The 3x3 depthwise routine has no register to spare: r0 and r1 are sums, r2 and r3 a column, and
+ * r4 to r11 the channel's eight words. */
+
+static void keep_weights(Slider *s) {
+    op(&s->a, "str r2, [sp, #%d]", SLOT_WEIGHTS);
+}
+
+static void load_channel(Slider *s) {
+    op(&s->a, "ldr r2, [sp, #%d]", SLOT_WEIGHTS);
+    op(&s->a, "ldm r2!, {r4-r11}");
+    keep_weights(s);
+}
+
+/* The shift that all channels have, or 0. */
+static int32_t common_shift(const Lines *p) {
+    const uint32_t *words = p->filters.weights;
+    int64_t channels = round_up(p->channels, p->filters.channels);
+    for (int64_t c = 1; c < channels; c++)
+        if (low_half(words[c * DSP_DEPTHWISE_WORDS + 4]) != low_half(words[4])) return 0;
+    return low_half(words[4]);
+}
+
+static void finish_output(Slider *s, int sum, int32_t x) {
+    Assembly *a = &s->a;
+    const McuFilters *f = &s->p->filters;
+    if (keeps_negatives(f)) op(a, "cmp r%d, #0", sum);
+    op(a, "smmla r%d, r%d, r10, r11", sum, sum);
+    if (keeps_negatives(f)) {
+        op(a, "it lt");
+        op(a, "sublt r%d, #%d", sum, 1 << (f->form - 1));
+    }
+    shift_and_clamp(a, f, sum, common_shift(s->p), 8);
+    op(a, "strb r%d, %s", sum, slider_out(s, x));
+}
+
+static void depthwise_column(Slider *s, int32_t column) {
+    Assembly *a = &s->a;
+    if (slider_inside(s, column)) {
+        op(a, "ldrsb r2, %s", slider_in(s, column, 0));
+        op(a, "ldrsb r3, %s", slider_in(s, column, 1));
+        op(a, "pkhbt r2, r2, r3, lsl #16");
+        op(a, "ldrsb r3, %s", slider_in(s, column, 2));
+    } else {
+        op_move(a, 3, s->p->filters.in_zero);
+        op(a, "pkhbt r2, r3, r3, lsl #16");
+    }
+    /* An output ends before the next begins in its register. */
+    for (int kx = 2; kx >= 0; kx--) {
+        int32_t x = slider_output(s, column, kx);
+        if (x < 0) continue;
+        int sum = x % s->accumulators;
+        op(a, "smlad r%d, r2, r%d, r%d", sum, 4 + kx, kx ? sum : 9);
+        op(a, "smlab%c r%d, r3, r%d, r%d", kx ? 't' : 'b', sum, kx == 2 ? 8 : 7, sum);
+        if (kx == 2) finish_output(s, sum, x);
+    }
+}
+
+const char *dsp_slide(const Fit *fit, const Lines *p) {
+    bool strided = p->geometry.stride_x > 1;
+    Slider s = {.a = assembly_begin(fit->region, false),
+                .p = p,
+                .lanes = 1,
+                .accumulators = strided ? 1 : 2,
+                .most_columns = strided ? 21 : 15,
+                .range = RANGE_CORE,
+                .in_reg = IP,
+                .out_reg = LR,
+                .counter = {strided ? 1 : 2, !strided, SLOT_TURNS},
+                .start = keep_weights,
+                .channels = load_channel,
+                .column = depthwise_column};
+    return slider_routine(&s);
+}

@@ -1,0 +1,198 @@
+/* The tables from which the epilogues of runtime/vector/finish.h work. */
+#include "backend/vector/filters.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef union {
+    float f;
+    int32_t i;
+} Word;
+
+typedef struct {
+    FloatBounds bounds;
+    bool sloped;
+    const Tensor *slopes; /* one, or one for each channel; NULL to use `slope` */
+    float slope;
+} Activation;
+
+static bool is_channel_constant(const Tensor *tensor, int32_t channels) {
+    int64_t count = tensor_count(tensor);
+    return tensor_is_fixed(tensor) && tensor->type == TYPE_F32 &&
+           (count == 1 || (count == channels && shape_last(tensor->shape) == channels));
+}
+
+/* The epilogue adds, then clamps, then applies a slope. */
+static Activation absorb_followers(const Filters *f, const Tensor **skip) {
+    Lowering *l = f->l;
+    const Node *last = l->node;
+    if (skip && !last->attributes.clamp.on && (*skip = lower_residual(l)))
+        last = l->followers[l->absorbed++];
+    Activation a = {.bounds = float_bounds(last->attributes.clamp)};
+    if (l->absorbed == l->follower_count) return a;
+    const Node *next = l->followers[l->absorbed];
+    const Tensor *result = next->outputs[0];
+    if (next->attributes.clamp.on || next->inputs[0] != last->outputs[0] ||
+        tensor_count(result) != tensor_count(last->outputs[0]))
+        return a;
+    if (next->op == OP_UNARY && next->attributes.unary.kind == UNARY_LEAKY_RELU)
+        a.slope = next->attributes.unary.alpha;
+    else if (next->op == OP_BINARY && next->attributes.binary == BINARY_PRELU &&
+             is_channel_constant(next->inputs[1], f->channels))
+        a.slopes = next->inputs[1];
+    else
+        return a;
+    a.sloped = true;
+    l->absorbed++;
+    return a;
+}
+
+/* `entry` points to the channel's lane of the first vector. */
+static void float_entry(const Filters *f, const Activation *a, int32_t channel, Word *entry) {
+    entry->f = f->bias ? (float)tensor_real(f->bias, channel) : 0;
+    entry[ENTRY_SLOPE * f->build->lanes].f =
+        a->slopes ? (float)tensor_real(a->slopes, channel % tensor_count(a->slopes)) : a->slope;
+}
+
+/* Returns false if finish_int would not be exact for sums up to `largest` in size. */
+static bool scale_in_floats(Factor factor, double largest, int32_t lanes, Word *entry) {
+    /* The two roundings of `rescale` are one, after adding a half and this nudge away from zero. */
+    double power = (double)((int64_t)1 << (factor.exponent + 31)) * 0x1p-31;
+    double nudge = factor.exponent < 0 ? 0.5 * power : 0;
+    double real = factor.multiplier * power * 0x1p-31;
+    double coarse = (float)(rint(real * 0x1p24) * 0x1p-24), fine = real - coarse;
+    double unsaturated = MIN(largest, 300 / real);
+    entry[ENTRY_HIGH * lanes].f = (float)coarse;
+    entry[ENTRY_LOW * lanes].f = (float)fine;
+    entry[ENTRY_POSITIVE * lanes].f = (float)(0.5 + nudge);
+    entry[ENTRY_NEGATIVE * lanes].f = (float)(0.5 - nudge);
+    return (float)fine == fine && factor.exponent >= -23 && unsaturated < 0x1p24 &&
+           unsaturated * fabs(fine) + nudge < 0.5;
+}
+
+/* The same for sums from `least` to `most`, which may all have one result. */
+static bool scale_range(const Finish *finish, Factor factor, int64_t least, int64_t most,
+                        int32_t lanes, Word *entry) {
+    int32_t low = (int32_t)(finish->low - finish->zero),
+            high = (int32_t)(finish->high - finish->zero);
+    if (least >= INT32_MIN && most <= INT32_MAX) {
+        int32_t first =
+            clamp_i32(rescale((int32_t)least, factor.multiplier, factor.exponent), low, high);
+        int32_t last =
+            clamp_i32(rescale((int32_t)most, factor.multiplier, factor.exponent), low, high);
+        entry[ENTRY_HIGH * lanes].f = entry[ENTRY_LOW * lanes].f = 0;
+        entry[ENTRY_POSITIVE * lanes].f = entry[ENTRY_NEGATIVE * lanes].f = (float)first;
+        if (first == last) return true;
+    }
+    return scale_in_floats(factor, (double)MAX(-least, most), lanes, entry);
+}
+
+/* In pieces that compilers vectorise: whole vectors, with sums that fit in 16 bits. */
+static int64_t sum_of(const int8_t *weights, int32_t count) {
+    enum { VECTOR = 16, LONGEST = 256 };
+    int64_t sum = 0;
+    for (int32_t piece; (piece = MIN(count, LONGEST) & -VECTOR); weights += piece, count -= piece) {
+        int16_t part = 0;
+        for (int32_t i = 0; i < piece; i++) part = (int16_t)(part + weights[i]);
+        sum += part;
+    }
+    for (int32_t i = 0; i < count; i++) sum += weights[i];
+    return sum;
+}
+
+static const int8_t *weights_of(const Filters *f, int32_t channel) {
+    return (const int8_t *)tensor_data(f->weights) + (int64_t)channel * f->taps;
+}
+
+/* The kernels multiply stored bytes, so the input's zero point goes into the bias. Returns the
+ * channel's sum where every stored input is 0. */
+static int64_t int_bias(const Filters *f, int32_t channel, Word *entry) {
+    const int32_t zero = f->in->quant.zero;
+    const int64_t sum =
+        sum_of(weights_of(f, channel), f->taps) - (int64_t)f->taps * f->weights->quant.zero;
+    int64_t bias = f->bias ? element_get_int(f->bias->type, tensor_data(f->bias), channel) : 0;
+    entry->i = (int32_t)(uint32_t)(bias - sum * (zero + (f->size == 1 ? f->build->dot_offset : 0)));
+    return bias - sum * zero;
+}
+
+/* How far the input can take a channel's sum from there. */
+static int64_t reach_of(const Filters *f, int32_t channel) {
+    const int8_t *weights = weights_of(f, channel);
+    int64_t reach = 0;
+    for (int32_t i = 0; i < f->taps; i++) reach += 128 * abs(weights[i] - f->weights->quant.zero);
+    return reach;
+}
+
+/* A step at a time for all the channels, so that the processor can overlap them. */
+static int8_t int_block(const Filters *f, const Finish *finish, int32_t first, int32_t count,
+                        Word *entry) {
+    const int32_t lanes = f->build->lanes;
+    int32_t channels[MOST_LANES];
+    int64_t middles[MOST_LANES];
+    Factor factors[MOST_LANES];
+    for (int32_t i = 0; i < count; i++) channels[i] = (first + i) % f->channels;
+    for (int32_t i = 0; i < count; i++) middles[i] = int_bias(f, channels[i], entry + i);
+    for (int32_t i = 0; i < count; i++) factors[i] = conv_factor(f->l->node, channels[i]);
+    bool exact = true;
+    for (int32_t i = 0; i < count; i++) {
+        /* Only a tiny factor needs to know how large a sum can be. */
+        if (scale_in_floats(factors[i], INFINITY, lanes, entry + i)) continue;
+        int64_t reach = reach_of(f, channels[i]);
+        exact &= scale_range(finish, factors[i], middles[i] - reach, middles[i] + reach, lanes,
+                             entry + i);
+    }
+    if (exact) return finish->low >= finish->zero ? SCALE_POSITIVE : SCALE_SIGNED;
+    for (int32_t i = 0; i < count; i++) {
+        entry[ENTRY_HIGH * lanes + i].i = factors[i].multiplier;
+        entry[ENTRY_LOW * lanes + i].i = factors[i].exponent;
+    }
+    return SCALE_WIDE;
+}
+
+static void make_table(const Filters *f, const Activation *a, int32_t groups, Parts blocks,
+                       Finish *finish) {
+    Lowering *l = f->l;
+    const int32_t lanes = f->build->lanes, each = f->channels * f->fold / groups;
+    const int32_t per_group = (int32_t)div_ceil(each, lanes), count = blocks.end - blocks.first;
+    const int64_t words = lanes * (f->ints ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS);
+    Word *table = region_alloc_aligned(l->region, (size_t)(count * words) * sizeof *table),
+         *entry = table;
+    int8_t *modes = NEW_ARRAY(l->region, int8_t, count);
+    for (int32_t block = blocks.first; block < blocks.end; block++, entry += words) {
+        int32_t done = block % per_group * lanes, first = block / per_group * each + done,
+                width = MIN(lanes, each - done);
+        if (f->ints)
+            modes[block - blocks.first] = int_block(f, finish, first, width, entry);
+        else
+            for (int32_t i = 0; i < width; i++)
+                float_entry(f, a, (first + i) % f->channels, entry + i);
+    }
+    finish->table =
+        lower_constant_aligned(l, f->ints ? TYPE_I32 : TYPE_F32, table, count * words, 4 * lanes);
+    if (f->ints) finish->modes = lower_constant(l, TYPE_I8, modes, count);
+}
+
+void filters_finish_blocks(const Filters *f, Parts blocks, Finish *finish) {
+    make_table(f, &(Activation){0}, f->groups, blocks, finish);
+}
+
+Finish filters_finish(const Filters *f, int32_t groups, const Tensor **skip) {
+    Lowering *l = f->l;
+    Finish finish = {0};
+    Activation a = {0};
+    if (f->ints) {
+        IntBounds bounds = int_bounds(l->node);
+        finish = (Finish){.zero = WHOLE_BASE + (float)l->node->outputs[0]->quant.zero,
+                          .low = WHOLE_BASE + (float)bounds.low,
+                          .high = WHOLE_BASE + (float)bounds.high};
+    } else {
+        a = absorb_followers(f, skip);
+        finish.steps = (a.bounds.low > -INFINITY ? FINISH_LOW : 0) |
+                       (a.bounds.high < INFINITY ? FINISH_HIGH : 0) | (a.sloped ? FINISH_SLOPE : 0);
+        finish.low = a.bounds.low;
+        finish.high = a.bounds.high;
+    }
+    int64_t blocks = groups * div_ceil(f->channels * f->fold / groups, f->build->lanes);
+    if (!f->finishes_late) make_table(f, &a, groups, (Parts){0, (int32_t)blocks}, &finish);
+    return finish;
+}

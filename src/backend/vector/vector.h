@@ -1,0 +1,27 @@
+/* Lowering to the kernels of runtime/vector. Costs are cycles of a core that issues two vector
+ * multiply-adds in each. */
+#pragma once
+
+#include "backend/target.h"
+#include "backend/vector/build.h"
+#include "base/arithmetic.h"
+#include "runtime/vector/params.h"
+
+DEFINE_LAYOUT(Finish, FINISH_FIELDS)
+DEFINE_LAYOUT(Parts, PARTS_FIELDS)
+DEFINE_LAYOUT(Staging, STAGING_FIELDS)
+
+/* Whether it is in this CPU's own instructions. */
+bool build_is_native(const Build *build);
+/* The target's build, if that is in this CPU's own instructions; else NULL. */
+const Build *native_build(const Target *target);
+/* The build's kernel of that name, or NULL. */
+const Kernel *build_kernel(Region *region, const Build *build, const char *name,
+                           const Layout *(*params)(void));
+
+/* These return false, having begun nothing, for a convolution that they do not take. */
+bool lower_vector_conv(Lowering *l, const Build *build);
+bool lower_vector_depthwise(Lowering *l, const Build *build);
+
+/* Lowers to portable kernels, then swaps each for its twin if it has one. */
+void lower_to_twins(Lowering *l, const Build *build);

@@ -1,0 +1,30 @@
+/* Builds a program's generated C with the Arm cross compiler, and runs it on an emulated board. */
+#pragma once
+
+#include "emulator/plugin/files.h"
+#include "plan/program.h"
+
+typedef struct {
+    const Model *model;
+    const Program *program;
+    void *const *inputs;  /* for each, `samples` samples back to back */
+    void *const *outputs; /* the same, to be filled; may be NULL */
+    int64_t samples;
+    bool count; /* the instructions, over all samples */
+    /* The command that compiles the model, as words between spaces. NULL for gcc at -O2. */
+    const char *compiler;
+    double seconds; /* after which the program counts as hung; 0 to judge by its cost */
+} DeviceJob;
+
+typedef struct {
+    int64_t flash_bytes; /* code and constants, with what they take from the C library */
+    int64_t ram_bytes;   /* the arena and any static data */
+    int64_t stack_bytes;
+    /* If counted: for each step, and then for the loops that call them. */
+    const Tally *steps;
+    Tally total;
+    bool has_cycles; /* which are an estimate, and only of a Cortex-M4 */
+} DeviceFigures;
+
+/* False after an error, such as a tool that is missing, or a fault or a hang in the emulator. */
+bool device_run(Region *region, const DeviceJob *job, DeviceFigures *figures, Error *error);

@@ -1,0 +1,63 @@
+#include "formats/coreml/cursor.h"
+
+#include <string.h>
+
+Bytes cursor_take(Cursor *cursor, uint64_t size) {
+    cursor->failed |= size > cursor->rest.size;
+    if (cursor->failed || !size) return (Bytes){(const uint8_t *)"", 0};
+    Bytes taken = {cursor->rest.data, size};
+    cursor->rest.data += size;
+    cursor->rest.size -= size;
+    return taken;
+}
+
+uint64_t cursor_number(Cursor *cursor, unsigned bytes) {
+    Bytes taken = cursor_take(cursor, bytes);
+    uint64_t number = 0;
+    for (size_t i = 0; i < taken.size; i++) number |= (uint64_t)taken.data[i] << (8 * i);
+    return number;
+}
+
+float cursor_float(Cursor *cursor) {
+    uint32_t bits = (uint32_t)cursor_number(cursor, sizeof bits);
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+uint64_t cursor_varint(Cursor *cursor) {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+        uint64_t byte = cursor_number(cursor, 1);
+        value |= (byte & 127) << shift;
+        if (byte < 128) return value;
+    }
+    cursor->failed = true;
+    return 0;
+}
+
+Bytes cursor_string(Cursor *cursor) {
+    return cursor_take(cursor, cursor_number(cursor, 8));
+}
+
+int cursor_count(Cursor *cursor, size_t record_bytes) {
+    uint64_t count = cursor_number(cursor, 8);
+    cursor->failed |= count > cursor->rest.size / record_bytes;
+    return cursor->failed ? 0 : (int)count;
+}
+
+bool cursor_field(Cursor *cursor, ProtoField *field) {
+    enum { VARINT = 0, FIXED_64 = 1, BYTES = 2, FIXED_32 = 5 };
+    if (cursor->failed || !cursor->rest.size) return false;
+    uint64_t tag = cursor_varint(cursor), wire = tag & 7;
+    *field = (ProtoField){tag >> 3, 0, wire == BYTES, cursor_take(cursor, 0)};
+    if (wire == VARINT)
+        field->value = cursor_varint(cursor);
+    else if (wire == BYTES)
+        field->bytes = cursor_take(cursor, cursor_varint(cursor));
+    else if (wire == FIXED_64 || wire == FIXED_32)
+        cursor_take(cursor, wire == FIXED_64 ? 8 : 4);
+    else
+        cursor->failed = true;
+    return !cursor->failed;
+}

@@ -1,0 +1,95 @@
+/* What the function for a type of layer works with. Each attribute that it reads is ticked off, and
+ * one that is left over refuses the layer: the format is undocumented, so nothing is ignored.
+ *
+ * A blob is stored as [seq][n][k][h][w], and its logical shape is the last few of those axes (all
+ * five in a net without ranks). */
+#pragma once
+
+#include "formats/coreml/net.h"
+#include "formats/masked.h"
+
+/* Five logical axes are held as four while `seq` is 1, which is what the passes expect of images.
+ */
+typedef struct {
+    Masked value;
+    bool hides_seq;
+    bool failed; /* its layer was refused */
+} Blob;
+
+typedef struct {
+    Importer *im;
+    Builder *b;
+    const Net *net;
+    const NetLayer *source;
+    Layer *layer;
+    Tensor **inputs, **outputs; /* the function sets the outputs after the first */
+    int input_count, output_count;
+    Map ticked;
+} Op;
+
+enum {
+    LAYER_LOGICAL = 1, /* it counts logical axes, so it sees a hidden `seq` too */
+    LAYER_MOVES = 2,   /* it only rearranges its first input */
+    LAYER_JOINS = 4,   /* it only rearranges all its inputs */
+    LAYER_OUTPUTS = 8, /* it may have several outputs */
+};
+
+enum { ANY_COUNT = LIMIT_FEATURES };
+
+typedef struct {
+    const char *type;
+    Tensor *(*build)(Op *op); /* NULL for `nonzero`, whose result is no tensor */
+    int least_inputs, most_inputs;
+    unsigned traits;
+    /* Attributes that the function need not read, between spaces: "key=1" has to be absent or have
+     * that value; "key" and "prefix*" mean nothing. */
+    const char *settled;
+} LayerType;
+
+/* Each ends with a row of zeros. */
+extern const LayerType espresso_weighted_layers[], espresso_math_layers[], espresso_moving_layers[];
+
+/* Builds a layer from the blobs in the map, and adds its own. */
+void espresso_layer(Importer *im, const Net *net, const NetLayer *source, Map *blobs);
+void espresso_list_layers(Region *region, Strings *names);
+Tensor *blob_logical(Builder *b, const Blob *blob);
+Blob *blob_new(Builder *b, Tensor *tensor, bool has_five_axes);
+
+/* attributes.c. A key "weights.K" is K in the layer's `weights`. Integers saturate to 32 bits. */
+bool op_has(const Op *op, const char *key);
+int32_t op_int(Op *op, const char *key, int32_t otherwise);
+int32_t op_required(Op *op, const char *key);
+/* A required integer of at least 1; 1 after an error. */
+int32_t op_size(Op *op, const char *key);
+float op_float(Op *op, const char *key, float otherwise);
+const char *op_key(Op *op, const char *prefix, const char *suffix);
+const char *op_numbered(Op *op, const char *prefix, int number);
+void op_settle(Op *op, const char *settled);
+void op_refuse_unticked(Op *op);
+Tensor *op_refuse(Op *op, const char *key);
+/* Tells the user that this type of layer, with that attribute's value if `key` is not NULL, is
+ * implemented from reports or inference and not from a known answer. */
+void op_unconfirmed(Op *op, const char *key);
+
+/* lstm.c */
+Tensor *espresso_lstm(Op *op);
+/* Whether a scatter_nd adds, or replaces. */
+bool op_scatter_adds(Op *op);
+
+/* weights.c. These give float constants, or stand-ins if the weights file is missing. */
+Tensor *op_floats(Op *op, const char *key, Shape shape);
+/* A kernel in any of its encodings. The first axis is the one that has a scale for each index. */
+Tensor *op_kernel(Op *op, Shape shape);
+/* A constant as a trainable parameter of the layer. */
+Tensor *op_parameter(Op *op, const char *role, Tensor *constant);
+
+/* axes.c */
+enum { AXIS_SEQ, AXIS_N, AXIS_K, AXIS_H, AXIS_W, STORAGE_AXES };
+extern const char *const storage_axis_names[STORAGE_AXES];
+
+/* Adds leading axes of size 1, or drops those that there are, to come as near `rank` as it can. */
+Shape shape_at_rank(Shape shape, int rank);
+Tensor *at_rank(Builder *b, Tensor *x, int rank);
+/* A blob as [seq * n, h, w, k], and such an image back in the form of the blob `like`. */
+Tensor *blob_to_image(Builder *b, Tensor *x);
+Tensor *image_to_blob(Builder *b, Tensor *image, const Tensor *like);

@@ -1,0 +1,105 @@
+/* The weights file has no types or shapes: the layer that names a blob gives both. */
+#include "base/arithmetic.h"
+#include "formats/coreml/layer.h"
+
+#include <string.h>
+
+/* Unaligned, and perhaps longer than asked for. NULL on an error, or without a weights file. */
+static const uint8_t *stored(Op *op, const char *key, int64_t count, int size) {
+    int32_t number = op_required(op, key);
+    int64_t bytes = size_mul(count, size);
+    if (builder_failed(op->b)) return NULL;
+    op->layer->param_bytes = size_add(op->layer->param_bytes, bytes);
+    if (!op->net->has_weights) return NULL;
+    if (number < 0 || number >= op->net->weights_count)
+        builder_fail(op->b,
+                     "%s is blob %d, which the weights file does not have\n"
+                     "  check that the net and the weights are from the same model",
+                     key, number);
+    else if ((uint64_t)bytes > op->net->weights[number].size)
+        builder_fail(op->b,
+                     "%s needs %lld bytes, but blob %d of the weights file has %zu\n"
+                     "  check that the net and the weights are from the same model",
+                     key, (long long)bytes, number, op->net->weights[number].size);
+    return builder_failed(op->b) ? NULL : op->net->weights[number].data;
+}
+
+static float float_at(const uint8_t *data, int64_t index) {
+    float value;
+    memcpy(&value, data + index * 4, sizeof value);
+    return value;
+}
+
+static Tensor *constant_or_stand_in(Op *op, Shape shape, const float *values) {
+    if (!values) return import_stand_in(op->im, shape);
+    return build_constant(op->b, TYPE_F32, shape, NO_QUANT, values);
+}
+
+Tensor *op_floats(Op *op, const char *key, Shape shape) {
+    const uint8_t *data = stored(op, key, shape_count(shape), 4);
+    float *values = data ? builder_alloc(op->b, TYPE_F32, shape) : NULL;
+    if (values) memcpy(values, data, (size_t)shape_count(shape) * 4);
+    return constant_or_stand_in(op, shape, values);
+}
+
+static Tensor *half_kernel(Op *op, Shape shape) {
+    int64_t count = shape_count(shape);
+    const uint8_t *data = stored(op, "blob_weights_f16", count, 2);
+    float *values = data ? builder_alloc(op->b, TYPE_F32, shape) : NULL;
+    for (int64_t i = 0; values && i < count; i++)
+        values[i] = half_to_float((uint16_t)(data[2 * i] | data[2 * i + 1] << 8));
+    return constant_or_stand_in(op, shape, values);
+}
+
+/* The offset is a float and not a zero point, so the kernel cannot stay an integer one. */
+static Tensor *scaled_kernel(Op *op, const char *key, Type type, Shape shape) {
+    int64_t count = shape_count(shape), columns = shape_product(shape, 1, shape.rank);
+    const uint8_t *data = stored(op, key, count, 1);
+    const uint8_t *scales = stored(op, "weights.per_ch_qscale", shape.dim[0], 4);
+    const uint8_t *offsets = stored(op, "weights.per_ch_qbias", shape.dim[0], 4);
+    float *values = data && scales && offsets ? builder_alloc(op->b, TYPE_F32, shape) : NULL;
+    for (int64_t i = 0; values && i < count; i++)
+        values[i] = (float)element_get(type, data, i) * float_at(scales, i / columns) +
+                    float_at(offsets, i / columns);
+    return constant_or_stand_in(op, shape, values);
+}
+
+/* The ranges are each row's lowest value, then each row's highest. */
+static Tensor *ranged_kernel(Op *op, Shape shape) {
+    int64_t count = shape_count(shape), columns = shape_product(shape, 1, shape.rank);
+    const uint8_t *data = stored(op, "quantization_lut_weights_blob", count, 1);
+    const uint8_t *ranges = stored(op, "quantization_ranges_blob", shape.dim[0], 8);
+    float *values = data && ranges ? builder_alloc(op->b, TYPE_F32, shape) : NULL;
+    for (int64_t i = 0; values && i < count; i++) {
+        float low = float_at(ranges, i / columns);
+        float high = float_at(ranges, shape.dim[0] + i / columns);
+        values[i] = low + (float)data[i] / 255 * (high - low);
+    }
+    return constant_or_stand_in(op, shape, values);
+}
+
+Tensor *op_kernel(Op *op, Shape shape) {
+    if (op_has(op, "blob_weights")) return op_floats(op, "blob_weights", shape);
+    if (op_has(op, "blob_weights_f16")) return half_kernel(op, shape);
+    if (op_has(op, "weights.W_U8")) return scaled_kernel(op, "weights.W_U8", TYPE_U8, shape);
+    if (op_has(op, "weights.W_S8")) {
+        import_note(op->im, "unconfirmed: weights stored as W_S8");
+        return scaled_kernel(op, "weights.W_S8", TYPE_I8, shape);
+    }
+    if (op_has(op, "quantization_ranges_blob")) {
+        import_note(op->im, "unconfirmed: weights stored with quantization_ranges_blob");
+        return ranged_kernel(op, shape);
+    }
+    if (json_object_size(json_object_get(op->source->json, "weights")))
+        return op_refuse(op, "weights");
+    return builder_fail(op->b, "it names no kernel in a known encoding (float32, float16, 8-bit)");
+}
+
+Tensor *op_parameter(Op *op, const char *role, Tensor *constant) {
+    if (builder_failed(op->b)) return constant;
+    op->layer->params += tensor_count(constant);
+    const char *name = region_format(op->im->region, "%s/%s", op->layer->name, role);
+    Tensor *parameter = build_parameter(op->b, name, constant, true);
+    parameter->was_half = !strcmp(role, "kernel") && op_has(op, "blob_weights_f16");
+    return parameter;
+}

@@ -1,0 +1,338 @@
+/* Dense layers, embeddings, merges, wrappers, and the layers that act only in training. */
+#include "formats/keras/call.h"
+
+#include "base/arithmetic.h"
+#include "build/einsum.h"
+#include "formats/tfjs/node.h"
+
+#include <string.h>
+
+Tensor *keras_mask_for(Builder *b, Tensor *mask, const Tensor *like) {
+    Shape shape = mask->shape;
+    while (shape.rank < like->shape.rank) shape.dim[shape.rank++] = 1;
+    return build_reshape(b, mask, shape);
+}
+
+Tensor *keras_unit_length(Builder *b, Tensor *x, unsigned axes, float least_square) {
+    Tensor *square = build_reduce(b, REDUCE_SUM, build_binary(b, BINARY_MUL, x, x), axes, true);
+    square = build_clamp(b, square, CLAMP(least_square, INFINITY));
+    return build_binary(b, BINARY_MUL, x, build_unary(b, UNARY_RSQRT, square));
+}
+
+Tensor *keras_project(LayerCall *c, Tensor *x, Tensor *kernel, Tensor *bias) {
+    Tensor *y = build_dense(c->b, x, build_move_axis(c->b, kernel, 0, 1), bias, (Attributes){0});
+    call_count(c, y, shape_last(x->shape) + (bias != NULL));
+    return y;
+}
+
+static Tensor *dense(LayerCall *c) {
+    int32_t units = config_size(c, "units");
+    Tensor *kernel = call_weight(c, "kernel", SHAPE(shape_last(c->x->shape), units));
+    Tensor *bias = config_flag(c, "use_bias", true) ? call_weight(c, "bias", SHAPE(units)) : NULL;
+    /* Keras folds a low-rank adapter into the kernel when it saves. */
+    config_ignore(c, "lora_rank|lora_alpha");
+    return keras_activate(c, "activation", "linear", keras_project(c, c->x, kernel, bias));
+}
+
+/* The size of a letter's axis in a term of an einsum, whose ellipsis may be at either end. */
+static int32_t size_in_term(const char *term, size_t length, char letter, Shape shape) {
+    const char *at = memchr(term, letter, length);
+    if (!at) return -1;
+    bool from_end = term[0] == '.' || (shape.rank < (int)length && !memchr(term, '.', length));
+    int64_t axis = from_end ? shape.rank - (term + length - at) : at - term;
+    return axis >= 0 && axis < shape.rank ? shape.dim[axis] : -1;
+}
+
+static Tensor *einsum_bias(LayerCall *c, Tensor *y, const char *result, const char *letters) {
+    Shape shape = {0};
+    for (const char *at = result; *at && shape.rank < LIMIT_RANK; at++) {
+        bool is_biased = *at != '.' && strchr(letters, *at);
+        if (is_biased)
+            shape.dim[shape.rank++] = size_in_term(result, strlen(result), *at, y->shape);
+        if (!is_biased && shape.rank && *at != '.') shape.dim[shape.rank++] = 1;
+    }
+    int hidden =
+        strchr(result, '.') && result[0] != '.' ? y->shape.rank - (int)strlen(result) + 3 : 0;
+    while (hidden-- > 0 && shape.rank < LIMIT_RANK) shape.dim[shape.rank++] = 1;
+    call_count(c, y, 1);
+    return build_binary(c->b, BINARY_ADD, y, call_weight(c, "bias", shape));
+}
+
+static Tensor *einsum_dense(LayerCall *c) {
+    const Argument *option = call_option(c, "equation"), *sizes = call_option(c, "output_shape");
+    const char *equation = option ? json_string_value(option->json) : NULL;
+    const char *comma = equation ? strchr(equation, ',') : NULL;
+    const char *arrow = comma ? strstr(comma, "->") : NULL;
+    if (!arrow || !sizes || arrow - comma > LIMIT_RANK + 1 || sizes->count >= LIMIT_RANK)
+        return argument_refuse(c, option);
+    const char *result = arrow + 2;
+    Shape wanted = result[0] != '.' && strchr(result, '.') ? SHAPE(1) : (Shape){0}, shape = {0};
+    for (int i = 0; i < MAX(sizes->count, 1); i++) {
+        const Argument *size = sizes->count ? &sizes->items[i] : sizes;
+        wanted.dim[wanted.rank++] =
+            json_is_null(size->json) ? -1 : saturate_i32(argument_int(c, size, 1));
+    }
+    int64_t depth = 1;
+    for (const char *at = comma + 1; at < arrow; at++) {
+        int32_t size = size_in_term(equation, (size_t)(comma - equation), *at, c->x->shape);
+        if (size > 0 && !strchr(result, *at)) depth = size_mul(depth, size);
+        if (size < 0) size = size_in_term(result, strlen(result), *at, wanted);
+        if (size < 1) return argument_refuse(c, option);
+        shape.dim[shape.rank++] = size;
+    }
+    Tensor *y =
+        build_einsum(c->b, equation, (Tensor *[]){c->x, call_weight(c, "kernel", shape)}, 2);
+    call_count(c, y, depth);
+    const Argument *biased = call_option(c, "bias_axes");
+    if (biased && !json_is_string(biased->json)) return argument_refuse(c, biased);
+    if (biased) y = einsum_bias(c, y, result, json_string_value(biased->json));
+    config_ignore(c, "lora_rank|lora_alpha");
+    return keras_activate(c, "activation", "linear", y);
+}
+
+static Tensor *differs_from(Builder *b, Tensor *x, double value) {
+    return build_not(b, build_binary_scalar(b, BINARY_EQUAL, x, value));
+}
+
+static Tensor *embedding(LayerCall *c) {
+    Shape shape = SHAPE(config_size(c, "input_dim"), config_size(c, "output_dim"));
+    Tensor *ids = c->x->type == TYPE_F32 ? build_cast(c->b, c->x, TYPE_I32) : c->x;
+    if (config_flag(c, "mask_zero", false)) c->mask = differs_from(c->b, c->x, 0);
+    config_refuse(c, "sparse");
+    config_ignore(c, "lora_rank|lora_alpha|use_one_hot_matmul");
+    return build_gather(c->b, call_weight(c, "embeddings", shape), ids, 0, 0);
+}
+
+static unsigned last_axis(Builder *b, const Tensor *x) {
+    return 1u << builder_axis(b, -1, x->shape.rank);
+}
+
+static Tensor *any_along_last(Builder *b, Tensor *flags, ReduceKind kind) {
+    Tensor *numbers = build_cast(b, flags, TYPE_F32);
+    return build_cast(b, build_reduce(b, kind, numbers, last_axis(b, flags), false), TYPE_BOOL);
+}
+
+static Tensor *masking(LayerCall *c) {
+    Builder *b = c->b;
+    c->mask = any_along_last(b, differs_from(b, c->x, config_real(c, "mask_value", 0)), REDUCE_MAX);
+    return build_select(b, keras_mask_for(b, c->mask, c->x), c->x, build_scalar(b, 0));
+}
+
+/* Keras 2 keeps what no input masks; Keras 3 what any input keeps. */
+static Tensor *merged_mask(LayerCall *c) {
+    Tensor *merged = NULL;
+    for (int i = 0; i < c->inputs.count; i++) {
+        Tensor *mask = c->inputs.items[i].mask;
+        if (!mask && call_is_keras3(c)) return NULL;
+        if (mask && merged)
+            mask = build_binary(c->b, call_is_keras3(c) ? BINARY_MAX : BINARY_MIN, merged, mask);
+        if (mask) merged = mask;
+    }
+    return merged;
+}
+
+/* An input of fewer axes gets new ones after the batch. */
+static Tensor *merge(LayerCall *c) {
+    Builder *b = c->b;
+    BinaryKind kind = (BinaryKind)c->variant;
+    int rank = 0;
+    for (int i = 0; i < c->inputs.count; i++)
+        rank = MAX(rank, c->inputs.items[i].tensor->shape.rank);
+    bool skips_masked = call_is_keras3(c) && kind != BINARY_ADD && kind != BINARY_SUB;
+    Tensor *y = NULL;
+    for (int i = 0; i < c->inputs.count; i++) {
+        Tensor *x = build_cast(b, c->inputs.items[i].tensor, TYPE_F32),
+               *mask = c->inputs.items[i].mask;
+        if (mask && skips_masked && kind != BINARY_MUL)
+            return builder_fail(b, "masked inputs are not supported");
+        if (mask && skips_masked)
+            x = build_select(b, keras_mask_for(b, mask, x), x, build_scalar(b, 1));
+        for (int k = x->shape.rank; k < rank; k++) x = build_expand_dims(b, x, 1);
+        y = y ? build_binary(b, kind, y, x) : x;
+    }
+    if (!y) return c->x;
+    call_count(c, y, c->inputs.count - 1);
+    c->mask = merged_mask(c);
+    if (!c->mask || !skips_masked) return y;
+    return build_select(b, keras_mask_for(b, c->mask, y), y, build_scalar(b, 0));
+}
+
+static Tensor *average(LayerCall *c) {
+    return build_binary_scalar(c->b, BINARY_DIV, merge(c), c->inputs.count);
+}
+
+static Tensor *concatenate(LayerCall *c) {
+    Builder *b = c->b;
+    int64_t axis = config_int(c, "axis", -1);
+    Tensor **pieces = NEW_ARRAY(b->region, Tensor *, c->inputs.count);
+    Type type = c->x->type;
+    bool is_masked = false;
+    for (int i = 0; i < c->inputs.count; i++) {
+        if (c->inputs.items[i].tensor->type != type) type = TYPE_F32;
+        is_masked |= c->inputs.items[i].mask != NULL;
+    }
+    for (int i = 0; is_masked && i < c->inputs.count; i++) {
+        Value input = c->inputs.items[i];
+        Shape shape = input.tensor->shape;
+        if (shape.rank) shape.dim[shape.rank - 1] = 1;
+        pieces[i] = input.mask ? keras_mask_for(b, input.mask, input.tensor)
+                               : build_filled(b, TYPE_BOOL, shape, NO_QUANT, 1);
+    }
+    if (is_masked)
+        c->mask = any_along_last(b, build_concat(b, pieces, c->inputs.count, axis),
+                                 call_is_keras3(c) ? REDUCE_MAX : REDUCE_MIN);
+    for (int i = 0; i < c->inputs.count; i++)
+        pieces[i] = build_cast(b, c->inputs.items[i].tensor, type);
+    return build_concat(b, pieces, c->inputs.count, axis);
+}
+
+static Tensor *dot(LayerCall *c) {
+    Builder *b = c->b;
+    const Argument *option = call_option(c, "axes");
+    int count = 0;
+    const int64_t *axes = argument_ints(c, option, &count);
+    if (count < 1 || count > 2 || c->inputs.count != 2) return argument_refuse(c, option);
+    bool normalizes = config_flag(c, "normalize", false);
+    Tensor *operands[2];
+    char terms[2][LIMIT_RANK + 1] = {{0}}, result[2 * LIMIT_RANK + 1] = "a";
+    int64_t depth = 1;
+    for (int i = 0, kept = 1; i < 2; i++) {
+        Tensor *x = build_cast(b, c->inputs.items[i].tensor, TYPE_F32);
+        int axis = builder_axis(b, axes[i * (count - 1)], x->shape.rank);
+        if (!axis) return argument_refuse(c, option);
+        for (int k = 0; k < x->shape.rank; k++) {
+            terms[i][k] = (char)(k == axis ? 'z' : k ? 'a' + kept : 'a');
+            if (k && k != axis) result[kept++] = terms[i][k];
+        }
+        depth = x->shape.dim[axis];
+        operands[i] = normalizes
+                          ? keras_unit_length(b, x, 1u << axis, call_is_keras3(c) ? 1e-14F : 1e-12F)
+                          : x;
+    }
+    const char *equation = region_format(b->region, "%s,%s->%s", terms[0], terms[1], result);
+    Tensor *y = build_einsum(b, equation, operands, 2);
+    call_count(c, y, depth);
+    return y->shape.rank == 1 ? build_expand_dims(b, y, 1) : y;
+}
+
+/* The steps join the batch. */
+static Tensor *time_distributed(LayerCall *c) {
+    Shape shape = c->x->shape;
+    if (shape.rank < 3 || c->inputs.count != 1)
+        return builder_fail(c->b, "it takes one input, of at least 3 axes");
+    Tensor *mask = c->mask = call_mask(c, -1, "mask", c->mask);
+    Shape steps = SHAPE(shape.dim[0] * shape.dim[1]);
+    for (int k = 2; k < shape.rank; k++) steps.dim[steps.rank++] = shape.dim[k];
+    if (mask && mask->shape.rank > 2)
+        return builder_fail(c->b, "a mask within steps is not supported");
+    Tensor *y = call_apply_child(c, call_child(c, "layer", "layer"),
+                                 (Value){.tensor = build_reshape(c->b, c->x, steps)});
+    if (y->shape.rank == LIMIT_RANK) return builder_fail(c->b, "more than %d axes", LIMIT_RANK);
+    shape.rank = 2;
+    for (int k = 1; k < y->shape.rank; k++) shape.dim[shape.rank++] = y->shape.dim[k];
+    return build_reshape(c->b, y, shape);
+}
+
+static Tensor *drop(Builder *b, Tensor *x, float rate) {
+    return build_node(b, OP_DROPOUT, &(Attributes){.dropout_rate = rate}, &x, 1);
+}
+
+Tensor *keras_dropout(LayerCall *c, Tensor *x, float rate, Shape noise) {
+    if (!(rate >= 0 && rate < 1)) return builder_fail(c->b, "a dropout rate of %g", rate);
+    if (rate == 0 || c->inference_only) return x;
+    if (shape_equal(noise, x->shape)) return drop(c->b, x, rate);
+    if (!c->reader->source->for_training) return x;
+    /* Ones that are not constants, so that every sample gets draws of its own. */
+    Tensor *corner = x;
+    for (int k = 0; k < noise.rank; k++) corner = build_slice(c->b, corner, k, 0, noise.dim[k], 1);
+    Tensor *ones = build_cast(c->b, build_binary(c->b, BINARY_EQUAL, corner, corner), TYPE_F32);
+    return build_binary(c->b, BINARY_MUL, x, drop(c->b, ones, rate));
+}
+
+static Tensor *dropout(LayerCall *c) {
+    const Argument *given = call_option(c, "noise_shape");
+    Shape noise = c->x->shape;
+    bool is_first = c->variant && config_channels_first(c);
+    for (int k = 0; k < c->variant && k + 2 < noise.rank; k++) noise.dim[1 + is_first + k] = 1;
+    for (int i = 0; given && i < given->count && given->count <= noise.rank; i++)
+        if (json_number_value(given->items[i].json) == 1)
+            noise.dim[noise.rank - given->count + i] = 1;
+    return keras_dropout(c, c->x, config_real(c, "rate", 0), noise);
+}
+
+/* TensorFlow 2.0 to 2.3 wrap a graph node; some of its inputs are constants in the configuration.
+ */
+static Tensor *graph_node(LayerCall *c) {
+    const Argument *definition = call_option(c, "node_def"),
+                   *constants = call_option(c, "constants");
+    if (!definition) return argument_refuse(c, definition);
+    const json_t *attributes = json_object_get(definition->json, "attr");
+    TfNode n = {c->b, c->row, json_text_at(definition->json, "op", ""), .attributes = attributes};
+    Type own = tf_type(json_object_get(json_object_get(attributes, "T"), "type"));
+    int count = c->inputs.count + (constants ? constants->count : 0);
+    for (int i = 0, next = 0; i < count; i++) {
+        const json_t *json =
+            constants ? json_object_get(constants->json, region_format(c->b->region, "%d", i))
+                      : NULL;
+        if (!json && next == c->inputs.count) return argument_refuse(c, constants);
+        Argument constant = argument_from_json(c->b->region, json, NULL, NULL);
+        const Argument *leaf = &constant;
+        while (leaf->count) leaf = leaf->items;
+        Type type = json_is_real(leaf->json) && own != TYPE_COUNT ? own : TYPE_I32;
+        LIST_PUSH(c->b->region, n.inputs,
+                  json ? argument_tensor(c, &constant, type) : c->inputs.items[next++].tensor);
+    }
+    tf_build(&n);
+    for (int i = 1; i < n.outputs.count; i++)
+        LIST_PUSH(c->b->region, c->outputs, (Value){.tensor = n.outputs.items[i]});
+    return n.outputs.count ? n.outputs.items[0] : c->x;
+}
+
+static Tensor *identity(LayerCall *c) {
+    return c->x;
+}
+
+/* Whatever its options are, it passes its input on when it is not training. */
+static Tensor *training_only(LayerCall *c) {
+    for (int i = 0; i < c->arguments.count; i++) c->arguments.items[i].was_read = true;
+    call_leave_out(c, "all that it does");
+    return c->x;
+}
+
+const LayerKind keras_core_layers[] = {
+    {"Dense", dense, 0, KEEPS_MASK},
+    {"EinsumDense", einsum_dense, 0, 0},
+    {"Embedding", embedding, 0, KEEPS_TYPE},
+    {"Masking", masking, 0, 0},
+    {"Add", merge, BINARY_ADD, 0},
+    {"Subtract", merge, BINARY_SUB, 0},
+    {"Multiply", merge, BINARY_MUL, 0},
+    {"Maximum", merge, BINARY_MAX, 0},
+    {"Minimum", merge, BINARY_MIN, 0},
+    {"Average", average, BINARY_ADD, 0},
+    {"Concatenate", concatenate, 0, KEEPS_TYPE},
+    {"Dot", dot, 0, 0},
+    {"TimeDistributed", time_distributed, 0, KEEPS_MASK | KEEPS_TYPE},
+    {"TensorFlowOpLayer", graph_node, 0, KEEPS_TYPE},
+    {"Identity", identity, 0, KEEPS_MASK | KEEPS_TYPE},
+    {"Dropout", dropout, 0, KEEPS_MASK},
+    {"SpatialDropout1D", dropout, 1, KEEPS_MASK},
+    {"SpatialDropout2D", dropout, 2, KEEPS_MASK},
+    {"SpatialDropout3D", dropout, 3, KEEPS_MASK},
+    {"AlphaDropout", training_only, 0, KEEPS_MASK},
+    {"GaussianDropout", training_only, 0, KEEPS_MASK},
+    {"GaussianNoise", training_only, 0, KEEPS_MASK},
+    {"ActivityRegularization", training_only, 0, KEEPS_MASK},
+    {"RandomBrightness", training_only, 0, 0},
+    {"RandomContrast", training_only, 0, 0},
+    {"RandomFlip", training_only, 0, 0},
+    {"RandomHeight", training_only, 0, 0},
+    {"RandomHue", training_only, 0, 0},
+    {"RandomRotation", training_only, 0, 0},
+    {"RandomSaturation", training_only, 0, 0},
+    {"RandomShear", training_only, 0, 0},
+    {"RandomTranslation", training_only, 0, 0},
+    {"RandomWidth", training_only, 0, 0},
+    {"RandomZoom", training_only, 0, 0},
+    {0},
+};

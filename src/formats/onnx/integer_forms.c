@@ -1,0 +1,329 @@
+/* Float nodes that lie between a dequantise and a quantise, as integer nodes. The search goes back
+ * from the quantise through the graph built so far. Where it finds no integer form it gives NULL,
+ * and the float nodes stay. */
+#include "formats/onnx/reader.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_STEPS = 256,      /* nodes that one search looks at, apart from the inputs of a concat */
+    LONGEST_SOFTMAX = 511, /* the integer kernel's sum has room for no more */
+};
+
+typedef struct {
+    Reader *reader;
+    Builder *b;
+    int steps_left;
+    bool in_concat;
+} Search;
+
+/* What the result is to be. A clamp and a bias are passed back to the operator that can do them. */
+typedef struct {
+    Quant quant;
+    Clamp clamp;
+    Tensor *bias;
+} Goal;
+
+static const Node *next_node(Search *s, const Tensor *x) {
+    return x->type == TYPE_F32 && s->steps_left-- > 0 && !builder_failed(s->b) ? x->producer : NULL;
+}
+
+/* The node again, for the same layers, with other inputs. */
+static Tensor *rebuild(Search *s, const Node *node, OpKind op, const Attributes *attributes,
+                       Tensor *const *inputs, int count) {
+    const Origin *origin = s->b->origin;
+    s->b->origin = node->origin;
+    Tensor *y = build_node(s->b, op, attributes, inputs, count);
+    s->b->origin = origin;
+    return y;
+}
+
+/* Whether each element of the result is one of the first input's, or 0. */
+static bool only_picks(const Node *node) {
+    const Attributes *a = &node->attributes;
+    switch (node->op) {
+    case OP_RESHAPE:
+    case OP_COPY:
+    case OP_GATHER: return true;
+    case OP_PAD: return a->pad.value == 0;
+    case OP_POOL: return a->pool.kind == POOL_MAX && !a->clamp.on;
+    case OP_RESIZE: return a->resize.kind == RESIZE_NEAREST;
+    case OP_REDUCE: return a->reduce.kind == REDUCE_MAX || a->reduce.kind == REDUCE_MIN;
+    default: return false;
+    }
+}
+
+static Tensor *pick_from(Search *s, const Node *node, Tensor *x) {
+    if (!x) return NULL;
+    Attributes attributes = node->attributes;
+    attributes.quant = x->quant;
+    if (node->op == OP_PAD) attributes.pad.value = x->quant.zero;
+    Tensor *inputs[] = {x, node->inputs[node->input_count - 1]};
+    return rebuild(s, node, node->op, &attributes, inputs, node->input_count);
+}
+
+/* The int8 tensor whose real values are exactly x. */
+static Tensor *source_of(Search *s, Tensor *x) {
+    if (tensor_is_fixed(x)) {
+        Tensor *narrow = onnx_narrow(s->reader, x);
+        return narrow->quant.scale != 0 ? narrow : NULL;
+    }
+    const Node *node = next_node(s, x);
+    if (!node) return NULL;
+    if (only_picks(node)) return pick_from(s, node, source_of(s, node->inputs[0]));
+    bool dequantises = node->op == OP_CONVERT && !node->attributes.convert.raw &&
+                       node->inputs[0]->type == TYPE_I8 && tensor_is_quantized(node->inputs[0]);
+    return dequantises ? node->inputs[0] : NULL;
+}
+
+static Tensor *every_value(Builder *b, Quant quant) {
+    int8_t *values = builder_alloc(b, TYPE_I8, SHAPE(256));
+    for (int i = 0; values && i < 256; i++) values[i] = (int8_t)(i - 128);
+    return build_dequantize(b, build_constant(b, TYPE_I8, SHAPE(256), quant, values));
+}
+
+/* An expression in one int8 tensor, element by element. */
+typedef struct {
+    const Tensor *variable;
+    Tensor *source;
+} Expression;
+
+/* The value of x for each of the 256 that the variable can have. */
+static Tensor *tabulate(Search *s, Tensor *x, Expression *e) {
+    if (tensor_is_fixed(x)) return tensor_count(x) == 1 ? build_reshape(s->b, x, (Shape){0}) : NULL;
+    const Node *node = next_node(s, x);
+    if (node && (node->op == OP_UNARY || node->op == OP_BINARY)) {
+        Tensor *inputs[2];
+        for (int i = 0; i < node->input_count; i++) {
+            inputs[i] = tabulate(s, node->inputs[i], e);
+            if (!inputs[i]) return NULL;
+        }
+        return build_node(s->b, node->op, &node->attributes, inputs, node->input_count);
+    }
+    if (!e->variable) *e = (Expression){x, source_of(s, x)};
+    return x == e->variable && e->source ? every_value(s->b, e->source->quant) : NULL;
+}
+
+static Tensor *look_up(Builder *b, Tensor *x, Tensor *values, Goal goal) {
+    if (goal.clamp.on) values = build_clamp(b, values, goal.clamp);
+    const Tensor *table = build_quantize(b, values, TYPE_I8, goal.quant, true);
+    if (builder_failed(b)) return x;
+    bool changes = !quant_equal(x->quant, goal.quant);
+    for (int i = 0; i < 256; i++) changes |= ((const int8_t *)tensor_data(table))[i] != i - 128;
+    return changes ? build_lookup(b, x, tensor_data(table), goal.quant) : x;
+}
+
+static Tensor *rescale(Builder *b, Tensor *x, Goal goal) {
+    if (!goal.clamp.on && quant_equal(x->quant, goal.quant)) return x;
+    return look_up(b, x, every_value(b, x->quant), goal);
+}
+
+static Tensor *as_table(Search *s, Tensor *x, Goal goal) {
+    Expression e = {0};
+    Tensor *values = tabulate(s, x, &e);
+    if (!values || !e.source) return NULL;
+    return build_reshape(s->b, look_up(s->b, e.source, values, goal), x->shape);
+}
+
+/* The sum of the goal's bias and the layer's, either of which may be NULL, in the units of the
+ * products. NULL if it leaves those no room in 32 bits, and cannot be cut by a trifle to do so. */
+static Tensor *integer_bias(Builder *b, const Tensor *x, const Tensor *weights, const Tensor *bias,
+                            Goal goal) {
+    Shape shape = SHAPE(weights->shape.dim[0]);
+    int64_t taps = tensor_count(weights) / shape.dim[0];
+    int32_t *steps = builder_alloc(b, TYPE_I32, shape);
+    for (int32_t c = 0; steps && c < shape.dim[0]; c++) {
+        double unit = (double)x->quant.scale * tensor_scale(weights, c), room = INT32_MAX;
+        for (int64_t i = c * taps; i < (c + 1) * taps; i++)
+            room -=
+                UINT8_MAX * abs(((const int8_t *)tensor_data(weights))[i] - weights->quant.zero);
+        double real =
+            (bias ? tensor_real(bias, c) : 0) + (goal.bias ? tensor_real(goal.bias, c) : 0);
+        double step = fmax(-room, fmin(rint(real / unit), room));
+        if (room < 0 || !(fabs(step * unit - real) <= fmax(unit, goal.quant.scale / 8)))
+            return NULL;
+        steps[c] = (int32_t)step;
+    }
+    return build_constant(b, TYPE_I32, shape, NO_QUANT, steps);
+}
+
+static Attributes toward(const Node *node, Goal goal) {
+    Attributes attributes = node->attributes;
+    attributes.quant = goal.quant;
+    attributes.clamp = goal.clamp;
+    return attributes;
+}
+
+static Tensor *as_conv(Search *s, const Node *node, Goal goal) {
+    Tensor *weights = onnx_narrow(s->reader, node->inputs[1]);
+    Tensor *bias = node->input_count > 2 ? node->inputs[2] : NULL;
+    if (weights->type != TYPE_I8 || !tensor_is_fixed(weights) || (bias && !tensor_is_fixed(bias)))
+        return NULL;
+    Tensor *x = source_of(s, node->inputs[0]);
+    Tensor *inputs[] = {x, weights, x ? integer_bias(s->b, x, weights, bias, goal) : NULL};
+    Attributes attributes = toward(node, goal);
+    return inputs[2] ? rebuild(s, node, node->op, &attributes, inputs, 3) : NULL;
+}
+
+static Tensor *as_arithmetic(Search *s, const Node *node, Goal goal) {
+    Tensor *inputs[2];
+    for (int i = 0; i < node->input_count; i++) {
+        inputs[i] = source_of(s, node->inputs[i]);
+        if (!inputs[i]) return NULL;
+    }
+    Attributes attributes = toward(node, goal);
+    if (node->op != OP_BINARY) attributes.clamp = NO_CLAMP;
+    Tensor *y = rebuild(s, node, node->op, &attributes, inputs, node->input_count);
+    return node->op == OP_BINARY ? y : rescale(s->b, y, goal);
+}
+
+/* The pool's kernel keeps the scale. Under another, the average is a depthwise convolution with
+ * equal weights, so that it is rounded only once. */
+static Tensor *as_average(Search *s, const Node *node, Goal goal) {
+    const PoolAttributes *pool = &node->attributes.pool;
+    Tensor *x = source_of(s, node->inputs[0]);
+    if (!x) return NULL;
+    Attributes attributes = toward(node, goal);
+    if (quant_equal(x->quant, goal.quant)) return rebuild(s, node, OP_POOL, &attributes, &x, 1);
+    const Window *w = &pool->window;
+    bool padded = w->before[0] || w->before[1] || w->after[0] || w->after[1];
+    if ((padded && !pool->count_padding) || pool->overhang[0] || pool->overhang[1]) return NULL;
+    int32_t channels = shape_last(x->shape);
+    if (!padded && w->size[0] == x->shape.dim[1] && w->size[1] == x->shape.dim[2])
+        return rescale(s->b, build_reduce_quantized(s->b, REDUCE_MEAN, x, 6, true, goal.quant),
+                       goal);
+    Quant share = {.scale = 1 / ((float)w->size[0] * (float)w->size[1])};
+    Tensor *inputs[] = {
+        x, build_filled(s->b, TYPE_I8, SHAPE(channels, w->size[0], w->size[1], 1), share, 1)};
+    attributes.conv = (ConvAttributes){.window = *w, .groups = channels};
+    return rebuild(s, node, OP_CONV, &attributes, inputs, 2);
+}
+
+/* The integer kernel gives steps of 1/256, which must be no coarser than those asked for. */
+static Tensor *as_softmax(Search *s, const Node *node, Goal goal) {
+    Tensor *x = source_of(s, node->inputs[0]);
+    if (!x || goal.quant.scale < 0x1p-8f || shape_last(x->shape) > LONGEST_SOFTMAX) return NULL;
+    Attributes attributes = node->attributes;
+    attributes.softmax.type = TYPE_I8;
+    attributes.quant = (Quant){.scale = 0x1p-8f, .zero = -128};
+    return rescale(s->b, rebuild(s, node, OP_SOFTMAX, &attributes, &x, 1), goal);
+}
+
+static Tensor *reach(Search *s, Tensor *x, Goal goal);
+
+static Tensor *reach_or_quantize(Search *s, Tensor *x, Goal goal) {
+    s->steps_left = MOST_STEPS;
+    Tensor *y = reach(s, x, goal);
+    if (y) return y;
+    if (goal.clamp.on) x = build_clamp(s->b, x, goal.clamp);
+    /* Before it is flattened a tensor has rows, so the bytes can overwrite the floats row by row.
+     */
+    const Node *reshape = tensor_made_by(x, OP_RESHAPE);
+    bool flattens = reshape && shape_rows(x->shape) == 1;
+    y = build_quantize(s->b, flattens ? reshape->inputs[0] : x, TYPE_I8, goal.quant, true);
+    return build_reshape(s->b, y, x->shape);
+}
+
+static Tensor *as_concat(Search *s, const Node *node, Goal goal) {
+    if (s->in_concat || goal.bias) return NULL;
+    Tensor **pieces = NEW_ARRAY(s->b->region, Tensor *, node->input_count);
+    s->in_concat = true;
+    for (int i = 0; i < node->input_count; i++)
+        pieces[i] = reach_or_quantize(s, node->inputs[i], goal);
+    s->in_concat = false;
+    return rebuild(s, node, OP_CONCAT, &node->attributes, pieces, node->input_count);
+}
+
+/* A matrix product and then the sum with a vector, as a dense layer is often written. */
+static Tensor *with_bias(Search *s, const Node *node, Goal goal) {
+    int which = tensor_is_fixed(node->inputs[1]);
+    Tensor *x = node->inputs[!which];
+    goal.bias = node->inputs[which];
+    int32_t channels = shape_last(x->shape);
+    bool is_bias = node->attributes.binary == BINARY_ADD && tensor_is_fixed(goal.bias) &&
+                   tensor_count(goal.bias) == channels &&
+                   shape_last(goal.bias->shape) == channels &&
+                   shape_equal(x->shape, node->outputs[0]->shape);
+    return is_bias ? reach(s, x, goal) : NULL;
+}
+
+/* The only axis of x along which a constant that broadcasts over it varies, or -1. */
+static int axis_of_vector(const Tensor *vector, const Tensor *x) {
+    int lead = x->shape.rank - vector->shape.rank;
+    for (int k = 0; tensor_is_fixed(vector) && lead >= 0 && k < vector->shape.rank; k++)
+        if (vector->shape.dim[k] == tensor_count(vector) && tensor_count(vector) > 1)
+            return vector->shape.dim[k] == x->shape.dim[lead + k] ? lead + k : -1;
+    return -1;
+}
+
+/* A gain and an offset for each channel, as a batch norm has, are a depthwise convolution. */
+static Tensor *as_affine(Search *s, const Node *sum, Goal goal) {
+    Builder *b = s->b;
+    const Node *product = tensor_made_by(sum->inputs[0], OP_BINARY);
+    if (sum->attributes.binary != BINARY_ADD || !product ||
+        product->attributes.binary != BINARY_MUL)
+        return NULL;
+    const Tensor *gain = product->inputs[1], *offset = sum->inputs[1];
+    int axis = axis_of_vector(gain, product->inputs[0]);
+    if (axis < 0 || axis != axis_of_vector(offset, product->inputs[0])) return NULL;
+    Tensor *x = source_of(s, product->inputs[0]);
+    int32_t channels = (int32_t)tensor_count(gain);
+    int8_t *signs = builder_alloc(b, TYPE_I8, SHAPE(channels));
+    float *scales = builder_alloc(b, TYPE_F32, SHAPE(channels));
+    if (!x || !signs || !scales) return NULL;
+    for (int32_t c = 0; c < channels; c++) {
+        double real = tensor_real(gain, c);
+        if (!isfinite(real)) return NULL;
+        /* A gain too small to show would leave no room for the offset. */
+        double least = goal.quant.scale / x->quant.scale / (1 << 14);
+        scales[c] = (float)(fmax(fabs(real), least) / INT8_MAX);
+        signs[c] = (int8_t)rint(real / scales[c]);
+    }
+    Tensor *weights =
+        build_constant(b, TYPE_I8, SHAPE(channels, 1, 1, 1), (Quant){.scales = scales}, signs);
+    Tensor *bias = builder_failed(b) ? NULL : integer_bias(b, x, weights, offset, goal);
+    if (!bias) return NULL;
+    x = build_move_axis(b, x, axis, -1);
+    Tensor *inputs[] = {build_reshape(b, x, SHAPE(1, shape_rows(x->shape), -1, channels)), weights,
+                        bias};
+    Attributes attributes = {goal.clamp, goal.quant,
+                             .conv = {.window = window_of(1, 1), .groups = channels}};
+    Tensor *y = rebuild(s, sum, OP_CONV, &attributes, inputs, 3);
+    return build_move_axis(b, build_reshape(b, y, x->shape), -1, axis);
+}
+
+static Tensor *reach_by_node(Search *s, const Node *node, Goal goal) {
+    const Attributes *a = &node->attributes;
+    Tensor *x = node->inputs[0];
+    if (node->op == OP_UNARY && a->unary.kind == UNARY_IDENTITY && !goal.clamp.on && !goal.bias)
+        return reach(s, x, (Goal){goal.quant, a->clamp, NULL});
+    if (a->clamp.on) return NULL;
+    if (node->op == OP_CONV || node->op == OP_CONV_TRANSPOSE) return as_conv(s, node, goal);
+    if (goal.bias && (node->op != OP_RESHAPE || shape_last(x->shape) != tensor_count(goal.bias)))
+        return NULL;
+    if (only_picks(node) && !(node->op == OP_PAD && goal.clamp.on))
+        return pick_from(s, node, reach(s, x, goal));
+    switch (node->op) {
+    case OP_CONCAT: return as_concat(s, node, goal);
+    case OP_POOL: return as_average(s, node, goal);
+    case OP_SOFTMAX: return as_softmax(s, node, goal);
+    case OP_MATMUL: return as_arithmetic(s, node, goal);
+    case OP_REDUCE: return a->reduce.kind <= REDUCE_MEAN ? as_arithmetic(s, node, goal) : NULL;
+    case OP_BINARY: {
+        Tensor *y = a->binary <= BINARY_MUL ? as_arithmetic(s, node, goal) : NULL;
+        if (!y) y = as_affine(s, node, goal);
+        return y ? y : with_bias(s, node, goal);
+    }
+    default: return NULL;
+    }
+}
+
+static Tensor *reach(Search *s, Tensor *x, Goal goal) {
+    Tensor *y = goal.bias ? NULL : as_table(s, x, goal);
+    const Node *node = y ? NULL : next_node(s, x);
+    return node ? reach_by_node(s, node, goal) : y;
+}
+
+Tensor *onnx_quantize_to_int8(Reader *reader, Builder *b, Tensor *x, Quant quant) {
+    return reach_or_quantize(&(Search){.reader = reader, .b = b}, x, (Goal){.quant = quant});
+}

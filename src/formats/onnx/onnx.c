@@ -1,0 +1,101 @@
+/* The model as a whole: its inputs, its outputs and its functions. */
+#include "formats/onnx/onnx.h"
+
+#include "formats/onnx/reader.h"
+
+enum {
+    /* A model is unpacked in two steps, and a varint of one byte may become eight. */
+    PARSER_GROWTH = 12,
+    PARSER_BASE_BYTES = 1 << 28,
+};
+
+/* The format has no signature. Writers put the fields in order, so a small IR version comes first,
+ * and then a field that a model has. */
+static bool recognise(const Importer *im) {
+    static const uint8_t tags[] = {0x12, 0x1a, 0x22, 0x28, 0x32, 0x3a, 0x42};
+    const uint8_t *data = im->bytes.data;
+    return im->bytes.size > 3 && data[0] == 0x08 && data[1] > 0 && data[1] < 0x40 &&
+           memchr(tags, data[2], sizeof tags);
+}
+
+static void declare_shape(Region *region, const Ingot__Onnx__Shape *shape,
+                          InputDeclaration *input) {
+    const char **names = NEW_ARRAY(region, const char *, shape->n_axes);
+    input->shape.rank = (int)shape->n_axes;
+    input->axis_names = names;
+    for (size_t k = 0; k < shape->n_axes; k++) {
+        const Ingot__Onnx__Axis *axis = shape->axes[k];
+        input->shape.dim[k] = axis->size > 0 ? saturate_i32(axis->size) : -1;
+        names[k] = axis->name && axis->name[0] ? axis->name : NULL;
+    }
+}
+
+static Tensor *declare_input(Scope *scope, const OnnxGraph *graph, const OnnxPort *port) {
+    Importer *im = scope->reader->im;
+    const Ingot__Onnx__TensorType *type = port->type ? port->type->tensor : NULL;
+    InputDeclaration input = {.name = port->name, .unranked = !type || !type->shape};
+    if (!type) error_set(im->error, "only tensors are supported, not sequences, maps or optionals");
+    if (type) input.type = onnx_type(scope->reader, type->element);
+    if (!input.unranked && type->shape->n_axes > LIMIT_RANK)
+        error_set(im->error, "it has %zu axes; the limit is %d", type->shape->n_axes, LIMIT_RANK);
+    if (im->error->failed) {
+        const char *message = region_format(im->region, "%s", im->error->message);
+        error_clear(im->error);
+        import_block(im, "input '%.200s': %s", port->name, message);
+        return NULL;
+    }
+    if (!input.unranked) declare_shape(im->region, type->shape, &input);
+    input.quant = onnx_input_quant(scope, graph, port->name, input.type);
+    return import_input(im, &input);
+}
+
+static void import_graph(Scope *scope, const OnnxGraph *graph) {
+    Importer *im = scope->reader->im;
+    Body body = scope_open_graph(scope, graph);
+    if (graph->n_inputs > LIMIT_NODES) builder_fail(im->b, "the graph has too many inputs");
+    for (size_t i = 0; i < graph->n_inputs && !im->error->failed; i++) {
+        const OnnxPort *port = graph->inputs[i];
+        if (scope_find(scope, port->name)) continue;
+        Tensor *input = declare_input(scope, graph, port);
+        bool is_unsigned = input && input->type == TYPE_U8 && tensor_is_quantized(input);
+        if (is_unsigned) input = build_to_signed(im->b, input);
+        scope_define(scope, port->name, (Value){.tensor = input, .is_unsigned = is_unsigned});
+    }
+    if (im->options->cuts.count) body.results = im->options->cuts;
+    const Value *results = scope_run(scope, &body);
+    for (int i = 0; results && i < body.results.count && !im->error->failed; i++) {
+        const char *name = body.results.items[i];
+        Port *port = build_output(im->b, name, value_tensor(scope, &results[i]));
+        error_prefix(im->error, "output '%.200s'", name);
+        if (!im->error->failed) port->labels = results[i].labels;
+    }
+}
+
+static void import(Importer *im) {
+    Reader reader = {.im = im,
+                     .parser_bytes_left =
+                         PARSER_BASE_BYTES + PARSER_GROWTH * (int64_t)im->bytes.size,
+                     .nodes_left = LIMIT_NODES_READ};
+    const OnnxModel *model = onnx_unpack(&reader, &ingot__onnx__model__descriptor, im->bytes);
+    if (!model) return;
+    if (!model->has_graph || !model->n_opsets) {
+        error_set(im->error,
+                  "the ONNX file has no %s, so it is probably cut short\n"
+                  "  export or download it again",
+                  model->has_graph ? "opset" : "graph");
+        return;
+    }
+    for (size_t i = 0; i < model->n_functions; i++) {
+        OnnxFunction *f = model->functions[i];
+        map_put(im->region, &reader.functions,
+                onnx_function_key(im->region, f->domain, f->name, f->overload), f);
+    }
+    Scope scope = {.reader = &reader,
+                   .b = im->b,
+                   .opset = onnx_opset(model->opsets, model->n_opsets, 0),
+                   .repeats = 1};
+    const OnnxGraph *graph = onnx_unpack_graph(&reader, &model->graph);
+    if (graph) import_graph(&scope, graph);
+}
+
+const Format format_onnx = {"onnx", recognise, import, onnx_list_operators};

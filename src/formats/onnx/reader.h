@@ -1,0 +1,310 @@
+/* What the files of the ONNX importer share. A Reader lasts for the model, a Scope for one graph,
+ * function call or trip of a loop, and an Op for one node. */
+#pragma once
+
+#include "base/arithmetic.h"
+#include "base/map.h"
+#include "formats/import.h"
+#include "formats/masked.h"
+
+#include <schema.pb-c.h>
+#include <string.h>
+
+typedef Ingot__Onnx__Model OnnxModel;
+typedef Ingot__Onnx__Opset OnnxOpset;
+typedef Ingot__Onnx__Function OnnxFunction;
+typedef Ingot__Onnx__Graph OnnxGraph;
+typedef Ingot__Onnx__Node OnnxNode;
+typedef Ingot__Onnx__Attribute OnnxAttribute;
+typedef Ingot__Onnx__Tensor OnnxTensor;
+typedef Ingot__Onnx__Port OnnxPort;
+
+typedef struct {
+    Importer *im;
+    Map functions; /* by domain, name and overload */
+    Map graphs;    /* unpacked, by the address of their bytes */
+    Map constants; /* decoded, by the address of their message */
+    Map files;     /* of external data, by path */
+    Map grids;     /* see onnx_note_grid */
+    int64_t parser_bytes_left, nodes_left;
+    int depth;
+} Reader;
+
+/* What a name stands for: a tensor, a constant that is not decoded yet, a sequence, a part of
+ * a masked fill, or nothing because its node has failed. */
+typedef struct {
+    Tensor *tensor;
+    const OnnxTensor *stored;
+    const Tensors *sequence;
+    bool is_unsigned; /* the file's tensor is uint8, and this is its quantised int8 twin */
+    bool left_out;    /* an optional input */
+    Strings labels;
+    Masked masked;          /* unless its kind is MASKED_NOT */
+    bool is_transposed;     /* the coordinates are [rank, N], as NonZero gives them */
+    const char *cut_advice; /* of that NonZero */
+} Value;
+
+typedef struct Scope {
+    Reader *reader;
+    Builder *b;
+    const struct Scope *outer;
+    const struct Op *call; /* whose attributes a function's nodes may refer to */
+    int64_t opset;
+    int64_t repeats; /* the trips of the loops around it */
+    Map values;
+} Scope;
+
+typedef struct Op {
+    Reader *reader;
+    Scope *scope;
+    Builder *b;
+    const OnnxNode *node;
+    const struct OnnxOperator *row;
+    Layer *layer;
+    int64_t opset;
+    Map attributes; /* by name */
+    Value *inputs, *outputs;
+    int input_count, output_count;
+    bool blocked; /* a node inside it has failed, and that has been reported */
+} Op;
+
+enum {
+    MANY = INT32_MAX,
+    /* It only moves or picks elements of its first input, which may therefore stay quantised. */
+    KEEPS_SCALE = 1,
+    /* Its float constants count as parameters. */
+    WEIGHTED = 2,
+    /* Of its MANY inputs some are optional. */
+    HAS_GAPS = 4,
+};
+
+typedef struct OnnxOperator {
+    const char *name; /* "Conv", or with a domain "com.microsoft.QGemm" */
+    /* Returns the first output, or NULL if it has set `op->outputs` itself. */
+    Tensor *(*import)(Op *op);
+    int least_inputs, most_inputs;
+    int variant; /* for a function that serves several rows */
+    int macc;    /* for each element of the output */
+    unsigned traits;
+} OnnxOperator;
+
+/* Each ends with a row of zeros. */
+extern const OnnxOperator onnx_arithmetic[], onnx_activations[], onnx_shaping[], onnx_indexing[],
+    onnx_creating[], onnx_reductions[], onnx_normalizations[], onnx_windows[], onnx_resizing[],
+    onnx_products[], onnx_recurrent[], onnx_control[], onnx_sequences[], onnx_quantized[],
+    onnx_classical[];
+
+/* messages.c */
+
+/* NULL, with an error, if the bytes are damaged. */
+void *onnx_unpack(Reader *reader, const ProtobufCMessageDescriptor *type, Bytes bytes);
+const OnnxGraph *onnx_unpack_graph(Reader *reader, const ProtobufCBinaryData *bytes);
+/* The type that computes for an ONNX element type; an error if there is none. */
+Type onnx_type(Reader *reader, int64_t element);
+/* Four-bit integers, which only constants may hold. */
+bool onnx_is_narrow(int32_t element);
+Tensor *onnx_constant(Reader *reader, const OnnxTensor *stored);
+
+/* scope.c */
+
+/* The part of a graph or function that says what to compute. */
+typedef struct {
+    OnnxNode *const *nodes;
+    size_t node_count;
+    Strings results;
+} Body;
+
+void onnx_list_operators(Region *region, Strings *names);
+const char *onnx_function_key(Region *region, const char *domain, const char *name,
+                              const char *overload);
+/* The version of the standard operators in a list of imports, or `otherwise`. */
+int64_t onnx_opset(OnnxOpset *const *opsets, size_t count, int64_t otherwise);
+void scope_define(Scope *scope, const char *name, Value value);
+/* NULL if the name is not defined. */
+const Value *scope_find(const Scope *scope, const char *name);
+/* Defines the graph's initializers, and returns its nodes and outputs. */
+Body scope_open_graph(Scope *scope, const OnnxGraph *graph);
+/* Imports the nodes that the results need, and returns those. NULL if there is a blocker, or else
+ * an error. */
+Value *scope_run(Scope *scope, const Body *body);
+
+/* The second line of an error, for a node that the user could leave out. */
+const char *onnx_cut_advice(const Op *op);
+
+/* order.c */
+
+/* The indices of the nodes that the results need, each after those it reads, and else in the
+ * file's order. */
+int *onnx_order_nodes(Reader *reader, const Body *body, int *count);
+
+/* op.c. The accessors of attributes record what has been read: any other is refused. */
+
+typedef struct {
+    const int64_t *at;
+    int count;
+    bool given;
+} Ints;
+
+typedef struct {
+    const float *at;
+    int count;
+} Floats;
+
+/* As the file has it, with its scale if it has one. The dummy, with an error, for a sequence. */
+Tensor *value_tensor(Scope *scope, const Value *value);
+/* As plain numbers. */
+Tensor *value_numbers(Scope *scope, const Value *value);
+
+void onnx_bind_attributes(Op *op);
+void onnx_add_attribute(Op *op, const OnnxAttribute *attribute);
+void onnx_refuse_unread_attributes(Op *op);
+bool onnx_failed(const Op *op);
+#define onnx_fail(op, ...) builder_fail((op)->b, __VA_ARGS__)
+
+bool onnx_has_input(const Op *op, int index);
+bool onnx_wants_output(const Op *op, int index);
+/* NULL if it is left out. */
+Tensor *onnx_input(Op *op, int index);
+/* All of them. */
+Tensor **onnx_inputs(Op *op);
+/* Does nothing if the node has no such output. */
+void onnx_output(Op *op, int index, Tensor *tensor);
+
+bool onnx_has(const Op *op, const char *name);
+int64_t onnx_int(Op *op, const char *name, int64_t otherwise);
+bool onnx_flag(Op *op, const char *name, bool otherwise);
+float onnx_float(Op *op, const char *name, float otherwise);
+const char *onnx_text(Op *op, const char *name, const char *otherwise);
+Strings onnx_texts(Op *op, const char *name);
+/* The index of the attribute's text among the words of `choices`; the first is the default. */
+int onnx_choice(Op *op, const char *name, const char *choices);
+/* NULL if it is left out. */
+const OnnxTensor *onnx_tensor(Op *op, const char *name);
+/* NULL after an error. */
+const OnnxGraph *onnx_graph(Op *op, const char *name);
+/* The attribute "axis", as an index below `rank`. */
+int onnx_axis(Op *op, int64_t otherwise, int rank);
+/* Refuses any value but the usual one. */
+void onnx_require(Op *op, const char *name, int64_t usual);
+
+/* These take an attribute or, as later opsets have it, the constant input `index`. */
+enum { NO_INPUT = -1 };
+Ints onnx_ints(Op *op, const char *name, int index);
+Floats onnx_floats(Op *op, const char *name, int index);
+int64_t onnx_one_int(Op *op, const char *name, int index, int64_t otherwise);
+/* A bit for each of the axes; an error if one is repeated. */
+unsigned onnx_axis_set(Op *op, Ints axes, int rank);
+/* Sizes may be negative. */
+Shape onnx_shape(Op *op, Ints sizes);
+
+/* Operators that others are built from. */
+
+static inline Tensor *onnx_add(Builder *b, Tensor *x, Tensor *y) {
+    return build_binary(b, BINARY_ADD, x, y);
+}
+
+static inline Tensor *onnx_sub(Builder *b, Tensor *x, Tensor *y) {
+    return build_binary(b, BINARY_SUB, x, y);
+}
+
+static inline Tensor *onnx_mul(Builder *b, Tensor *x, Tensor *y) {
+    return build_binary(b, BINARY_MUL, x, y);
+}
+
+static inline Tensor *onnx_div(Builder *b, Tensor *x, Tensor *y) {
+    return build_binary(b, BINARY_DIV, x, y);
+}
+
+/* arithmetic.c: UNARY_ABS, UNARY_NEG or UNARY_SIGN, of integers too. */
+Tensor *onnx_signed_unary(Builder *b, UnaryKind kind, Tensor *x);
+
+/* activations.c */
+
+typedef struct {
+    int kind;
+    float alpha, beta;
+} OnnxActivation;
+
+/* gain * x + offset, leaving out what changes nothing. */
+Tensor *onnx_affine(Builder *b, Tensor *x, double gain, double offset);
+/* By its operator's name, with the next of `alphas` and `betas` if it takes them. */
+OnnxActivation onnx_find_activation(Builder *b, const char *name, Floats *alphas, Floats *betas);
+Tensor *onnx_activate(Builder *b, OnnxActivation activation, Tensor *x);
+
+/* shaping.c */
+
+/* A vector as a tensor of that rank, lying along `axis`. */
+Tensor *onnx_along_axis(Builder *b, Tensor *vector, int axis, int rank);
+/* A matrix whose columns are the axes from `axis` on. */
+Tensor *onnx_flatten(Builder *b, Tensor *x, int axis);
+Tensors onnx_split(Op *op, Tensor *x, int axis, Ints sizes);
+/* Sizes of `step` that cover `length`; the last may be less. */
+Ints onnx_even_sizes(Op *op, int64_t length, int64_t step);
+
+/* creating.c */
+Tensor *onnx_vector(Builder *b, Floats values);
+Tensor *onnx_index(Builder *b, int64_t value);
+/* The scalar that a ConstantOfShape repeats. */
+Tensor *onnx_fill_value(Op *op);
+/* Those of `sizes` that a Shape asks for. */
+Tensor *onnx_part_of_shape(Op *op, Tensor *sizes);
+
+/* masked_fill.c */
+
+/* Sets the output of a NonZero of `x`. */
+void onnx_begin_masked(Op *op, Tensor *x);
+bool onnx_reads_masked(const Op *op);
+/* Refuses an operator that reads a part of a masked fill and can have no place in one. */
+void onnx_check_masked(Op *op);
+/* Stands in for the `import` of an operator that has passed that check. */
+Tensor *onnx_continue_masked(Op *op);
+Tensor *onnx_refuse_masked(Builder *b, const Value *value);
+
+/* indexing.c: whether each place along `axis`, where `indices` has a size of 1, is the index. */
+Tensor *onnx_one_hot(Builder *b, Tensor *indices, int64_t depth, int axis);
+
+/* reductions.c: the axes stay. */
+Tensor *onnx_norm(Op *op, Tensor *x, int64_t p, unsigned axes);
+
+/* normalizations.c */
+Tensor *onnx_softmax(Op *op, Tensor *x, int64_t opset, int64_t usual_axis);
+/* Where the norm is 0, x stays. */
+Tensor *onnx_divide_by_norm(Builder *b, Tensor *x, Tensor *norm);
+
+/* windows.c. Channels are first; `bias` may be NULL. */
+Tensor *onnx_conv(Op *op, Tensor *x, Tensor *weights, Tensor *bias);
+/* Sets the layer's params to the elements of those of the two that are fixed. */
+void onnx_count_weights(Op *op, const Tensor *weights, const Tensor *bias);
+Tensor *onnx_average_pool(Op *op, Tensor *x);
+Tensor *onnx_global_pool(Op *op, ReduceKind kind, Tensor *x);
+
+/* products.c */
+Tensor *onnx_matmul(Op *op, Tensor *x, Tensor *y);
+Tensor *onnx_gemm(Op *op, Tensor *x, Tensor *y, Tensor *addend, float beta);
+
+/* quantized.c: the scale that the nodes which read an 8-bit input give it, if any. */
+Quant onnx_input_quant(Scope *scope, const OnnxGraph *graph, const char *name, Type type);
+
+/* grids.c. Dequantised constants are float, so that any operator can read them, but the reader
+ * remembers the steps on which their values lie, and turns them back where int8 can be used. */
+
+typedef struct {
+    Floats scales; /* one, or one for each index of `axis` */
+    int axis;
+    int32_t zero; /* for int8 */
+} Grid;
+
+void onnx_note_grid(Reader *reader, const Tensor *constant, Grid grid);
+/* NULL if it has none. */
+const Grid *onnx_grid_of(const Reader *reader, const Tensor *constant);
+/* x as int8 of exactly the same real values if that can be, and else as it is. */
+Tensor *onnx_narrow(Reader *reader, Tensor *x);
+/* Weights for a float layer. `arranged` holds the values of `source`, with the latter's axis
+ * `first_axis` first. */
+Tensor *onnx_weights(Reader *reader, Tensor *arranged, const Tensor *source, int first_axis);
+
+/* integer_forms.c */
+
+/* The float tensor x quantised to int8: by integer operators, where all that x is made of has been
+ * dequantised. */
+Tensor *onnx_quantize_to_int8(Reader *reader, Builder *b, Tensor *x, Quant quant);

@@ -1,0 +1,166 @@
+/* Arithmetic on two broadcast tensors, and reductions. */
+#include "base/arithmetic.h"
+#include "formats/tflite/operators.h"
+
+static bool is_quantized(const Op *op) {
+    return tensor_is_quantized(op->in[0]) && type_size(op->in[0]->type) <= 2;
+}
+
+static Tensor *plain(Op *op, BinaryKind kind) {
+    return build_binary(op->b, kind, tflite_stored(op, 0), tflite_stored(op, 1));
+}
+
+/* An old way to add int16 whose scales are all powers of two: the finer operand is rounded first.
+ */
+static Tensor *add_by_shifting(Op *op, BinaryKind kind, Clamp clamp) {
+    Builder *b = op->b;
+    bool is_asked_for =
+        op->options.flat && (!flat_has(op->options, 1) || flat_byte(op->options, 1));
+    int exponents[3];
+    if (op->type != TYPE_I16 || kind == BINARY_MUL || !is_asked_for ||
+        !tflite_is_power_of_two(op->in[0]->quant.scale, &exponents[0]) ||
+        !tflite_is_power_of_two(op->in[1]->quant.scale, &exponents[1]) ||
+        !tflite_is_power_of_two(op->quant.scale, &exponents[2]) ||
+        MAX(exponents[0], exponents[1]) != exponents[2])
+        return NULL;
+    Tensor *x = tflite_shift_rounding(b, tflite_centred(b, op->in[0]),
+                                      MIN(exponents[2] - exponents[0], 17));
+    Tensor *y = tflite_shift_rounding(b, tflite_centred(b, op->in[1]),
+                                      MIN(exponents[2] - exponents[1], 17));
+    return tflite_clamp_tensor(
+        b, tflite_saturate(b, build_binary(b, kind, x, y), TYPE_I16, op->quant), clamp);
+}
+
+Tensor *tflite_fused_binary(Op *op) {
+    Builder *b = op->b;
+    BinaryKind kind = (BinaryKind)op->info->kind;
+    int activation = flat_byte(op->options, 0);
+    Clamp clamp = tflite_clamp(op, activation);
+    if (!is_quantized(op))
+        return tflite_count_activation(op, tflite_clamp_tensor(b, plain(op, kind), clamp),
+                                       activation);
+    if (!tflite_all_quantized(op)) return NULL;
+    if (kind == BINARY_DIV) {
+        Tensor *quotient = build_binary(b, kind, tflite_real(op, 0), tflite_real(op, 1));
+        return tflite_approximate(op, tflite_clamp_tensor(b, quotient, clamp));
+    }
+    Tensor *sum = add_by_shifting(op, kind, clamp);
+    return sum ? sum : build_binary_quantized(b, kind, op->in[0], op->in[1], op->quant, clamp);
+}
+
+/* These work on the stored numbers, whatever the scales. */
+Tensor *tflite_binary(Op *op) {
+    BinaryKind kind = (BinaryKind)op->info->kind;
+    if (!is_quantized(op) || (kind != BINARY_MIN && kind != BINARY_MAX)) return plain(op, kind);
+    return build_binary(op->b, kind, build_with_quant(op->b, op->in[0], op->quant),
+                        build_with_quant(op->b, op->in[1], op->quant));
+}
+
+/* An operand less its zero point, moved `shift` bits up, times `factor`. */
+static Tensor *widened(Op *op, int input, int shift, double factor) {
+    Tensor *x =
+        build_binary_scalar(op->b, BINARY_MUL, tflite_centred(op->b, op->in[input]), 1 << shift);
+    return tflite_rescale(op->b, x, factor, TYPE_I32, NO_QUANT);
+}
+
+/* Quantised operands are compared as real values with 8 fraction bits. */
+Tensor *tflite_compare(Op *op) {
+    Tensor *sides[2];
+    for (int i = 0; i < 2; i++)
+        sides[i] =
+            is_quantized(op) ? widened(op, i, 8, op->in[i]->quant.scale) : tflite_stored(op, i);
+    int kind = op->info->kind, first = !!(kind & COMPARE_SWAPPED);
+    Tensor *y =
+        build_binary(op->b, (BinaryKind)(kind % COMPARE_SWAPPED), sides[first], sides[!first]);
+    return kind & COMPARE_NEGATED ? build_not(op->b, y) : y;
+}
+
+Tensor *tflite_logical_not(Op *op) {
+    return build_not(op->b, op->in[0]);
+}
+
+Tensor *tflite_add_n(Op *op) {
+    Tensor *sum = NULL;
+    for (int i = 0; i < op->input_count; i++) {
+        Tensor *x = is_quantized(op) ? tflite_real(op, i) : tflite_stored(op, i);
+        sum = sum ? build_binary(op->b, BINARY_ADD, sum, x) : x;
+    }
+    op->macc = tensor_count(op->in[0]) * (op->input_count - 1);
+    return is_quantized(op) ? tflite_approximate(op, sum) : sum;
+}
+
+Tensor *tflite_square(Op *op) {
+    Tensor *x = op->in[0];
+    if (is_quantized(op))
+        return build_binary_quantized(op->b, BINARY_MUL, x, x, op->quant, NO_CLAMP);
+    return build_binary(op->b, BINARY_MUL, x, x);
+}
+
+Tensor *tflite_squared_difference(Op *op) {
+    Builder *b = op->b;
+    if (!is_quantized(op)) {
+        Tensor *difference = plain(op, BINARY_SUB);
+        return build_binary(b, BINARY_MUL, difference, difference);
+    }
+    if (!tflite_all_quantized(op)) return NULL;
+    int shift = op->type == TYPE_I8 ? 7 : 0;
+    double first = op->in[0]->quant.scale, second = op->in[1]->quant.scale,
+           unit = 2 * fmax(first, second);
+    Tensor *x = widened(op, 0, shift, first / unit);
+    x = build_binary(b, BINARY_SUB, x, widened(op, 1, shift, second / unit));
+    return tflite_rescale(b, build_binary(b, BINARY_MUL, x, x),
+                          unit * unit / ldexp(op->quant.scale, 2 * shift), op->type, op->quant);
+}
+
+Tensor *tflite_atan2(Op *op) {
+    Builder *b = op->b;
+    Tensor *y = op->in[0], *x = op->in[1], *zero = build_scalar(b, 0);
+    Tensor *slope = build_select(b, build_binary(b, BINARY_EQUAL, y, zero), y,
+                                 build_binary(b, BINARY_DIV, y, x));
+    Tensor *angle = build_unary(b, UNARY_ATAN, slope);
+    /* A reciprocal has the sign of a zero too. */
+    Tensor *one = build_scalar(b, 1),
+           *is_below = build_binary(b, BINARY_LESS, build_binary(b, BINARY_DIV, one, y), zero);
+    Tensor *is_left = build_binary(b, BINARY_LESS, build_binary(b, BINARY_DIV, one, x), zero);
+    Tensor *half_turn =
+        build_select(b, is_below, build_scalar(b, (float)-M_PI), build_scalar(b, (float)M_PI));
+    return build_select(b, is_left, build_binary(b, BINARY_ADD, angle, half_turn), angle);
+}
+
+static unsigned read_axes(Op *op) {
+    int count = 0, rank = op->in[0]->shape.rank;
+    const int64_t *listed = import_ints(op->b, op->in[1], "the list of axes", &count);
+    unsigned axes = 0;
+    for (int i = 0; listed && rank && i < count; i++)
+        axes |= 1u << builder_axis(op->b, listed[i], rank);
+    return axes;
+}
+
+Tensor *tflite_reduce(Op *op) {
+    Builder *b = op->b;
+    Tensor *x = op->in[0];
+    ReduceKind kind = (ReduceKind)op->info->kind;
+    unsigned axes = read_axes(op);
+    bool keep_axes = flat_byte(op->options, 0);
+    op->macc = tensor_count(x);
+    if (!is_quantized(op) || kind == REDUCE_MAX || kind == REDUCE_MIN)
+        return build_reduce(b, kind, x, axes, keep_axes);
+    if (kind == REDUCE_PRODUCT) return tflite_refuse_types(op);
+    return build_reduce_quantized(b, kind, x, axes, keep_axes, op->quant);
+}
+
+Tensor *tflite_arg_extreme(Op *op) {
+    Builder *b = op->b;
+    Tensor *x = op->in[0];
+    unsigned axis = 1u << builder_axis(b, tflite_int(op, 1, "the axis"), x->shape.rank);
+    op->macc = tensor_count(x);
+    return build_cast(b, build_reduce(b, (ReduceKind)op->info->kind, x, axis, false), op->type);
+}
+
+Tensor *tflite_cumsum(Op *op) {
+    enum { EXCLUSIVE, REVERSE };
+    Tensor *x = is_quantized(op) ? tflite_real(op, 0) : op->in[0];
+    x = build_cumulative_sum(op->b, x, tflite_int(op, 1, "the axis"),
+                             flat_byte(op->options, EXCLUSIVE), flat_byte(op->options, REVERSE));
+    return is_quantized(op) ? tflite_approximate(op, x) : x;
+}

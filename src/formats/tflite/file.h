@@ -1,0 +1,82 @@
+/* A .tflite file: its subgraphs, and what they declare of their tensors. A quantised uint8 tensor
+ * is held as the int8 one of the same real values, and is uint8 again only at the model's edges. */
+#pragma once
+
+#include "base/map.h"
+#include "formats/import.h"
+#include "formats/tflite/flat.h"
+
+/* The slots of the schema's main tables. */
+enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4 };
+enum { MODEL_METADATA = 6, MODEL_SIGNATURES };
+enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS };
+enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_TYPE, OPERATOR_OPTIONS };
+enum { OPERATOR_CUSTOM_OPTIONS = 5, OPERATOR_INTERMEDIATES = 8, OPERATOR_OPTIONS_2 = 12 };
+
+/* A resource variable, or a tensor marked as a variable. */
+typedef struct {
+    const char *name;
+    Tensor *state, *current; /* NULL before the first value */
+} Variable;
+
+typedef struct {
+    FlatTable table;
+    const char *name;
+    int code; /* of its type in the file */
+    Type type;
+    Shape shape;
+    Quant quant;        /* as in the file; none if there is a scale for each channel... */
+    FlatVector scales;  /* ...in which case these are they, */
+    FlatVector zeros;   /* with their zero points, */
+    int channel_axis;   /* along this axis */
+    bool is_resource;   /* it names a variable, and has no numbers */
+    Tensor *constant;   /* NULL if the file has no data for it */
+    Variable *variable; /* NULL unless it is marked as one */
+} Declared;
+
+typedef struct {
+    FlatVector tensors, inputs, outputs, operators;
+    Declared **declared; /* each is read when first asked for */
+} Subgraph;
+
+typedef struct {
+    Importer *im;
+    Flat flat;
+    FlatTable root;
+    Subgraph **subgraphs; /* each is read when first asked for */
+    LIST(Variable *) variables;
+    Map variables_by_name;
+    /* Tables and buffers can be shared, so a small file may ask for any amount of either. */
+    int64_t work, decoded_bytes;
+} File;
+
+/* These return NULL, or false, with an error. */
+Subgraph *tflite_subgraph(File *file, int64_t index);
+const Declared *tflite_declared(File *file, Subgraph *subgraph, int64_t index);
+/* Counts tensors and operators that are about to be visited against a limit. */
+bool tflite_spend(File *file, int64_t work);
+
+/* NULL if it has none. */
+const char *tflite_tensor_name(const Subgraph *subgraph, int64_t index);
+/* The sizes of an input, with -1 for a free axis. */
+Shape tflite_input_shape(const Declared *declared);
+Bytes tflite_buffer(File *file, int64_t index);
+/* A new variable, with no value. */
+Variable *tflite_variable(File *file, const char *name);
+
+/* The type and scale in which the tensor is held. */
+Type tflite_held_type(const Declared *declared);
+Quant tflite_held_quant(const Declared *declared);
+/* Whether it is float16, bfloat16 or int4, which only a constant may be. */
+bool tflite_is_narrow(const Declared *declared);
+const char *tflite_type_name(const Declared *declared);
+
+/* sparse.c. Spreads `values` over `dense`, which is zeroed and has elements of `size` bytes. */
+void tflite_densify(File *file, FlatTable sparsity, Shape shape, int size, Bytes values,
+                    uint8_t *dense);
+
+/* metadata.c. The contents of a metadata entry; empty if there is none. */
+Bytes tflite_metadata(File *file, const char *name);
+/* Gives the ports labels and normalisation. They are the subgraph's own, by index, or NULL. */
+void tflite_describe_ports(File *file, Port *const *inputs, int input_count, Port *const *outputs,
+                           int output_count);

@@ -1,0 +1,128 @@
+/* Functions of an int16 tensor, in TFLite's arithmetic: a rescaling, or straight lines between the
+ * entries of a table. */
+#include "base/arithmetic.h"
+#include "formats/tflite/operators.h"
+
+#include <stdlib.h>
+
+enum { PIECES = 512 };
+
+/* Piece i covers 2^bits values of the argument from i << bits. Its line starts at starts[i] and
+ * rises by slopes[i] for each, and the result drops the line's last `shift` bits. */
+typedef struct {
+    int32_t starts[PIECES], slopes[PIECES];
+    int bits, shift;
+} Lines;
+
+static Tensor *follow_lines(Op *op, const Lines *lines, Tensor *argument) {
+    Builder *b = op->b;
+    Tensor *piece = build_binary_scalar(b, BINARY_DIV, argument, 1 << lines->bits);
+    Tensor *along = build_binary_scalar(b, BINARY_REMAINDER, argument, 1 << lines->bits);
+    Tensor *starts = build_constant(b, TYPE_I32, SHAPE(PIECES), NO_QUANT, lines->starts);
+    Tensor *slopes = build_constant(b, TYPE_I32, SHAPE(PIECES), NO_QUANT, lines->slopes);
+    Tensor *y = build_binary(b, BINARY_MUL, build_gather(b, slopes, piece, 0, 0), along);
+    y = build_binary(b, BINARY_ADD, y, build_gather(b, starts, piece, 0, 0));
+    y = build_binary_scalar(b, BINARY_FLOOR_DIV, y, 1 << lines->shift);
+    return build_with_quant(b, build_cast(b, y, TYPE_I16), op->quant);
+}
+
+/* Each entry is moved by half the error that its line would have midway. A build of TFLite that
+ * does not fuse multiply-adds has a step of difference in about one entry in 200. */
+static int32_t table_entry(const Op *op, UnaryKind kind, int i) {
+    float in = op->in[0]->quant.scale, out = op->quant.scale;
+    float low = in * INT16_MIN, high = in * INT16_MAX, step = (high - low) / PIECES;
+    float gain = 65536 / (out * UINT16_MAX), x = fmaf((float)i, step, low);
+    float value = roundf(tflite_real_function(op, kind, i < PIECES ? x : high) * gain);
+    if (i < PIECES) {
+        float next = tflite_real_function(op, kind, fmaf((float)(i + 1), step, low));
+        float middle = roundf(tflite_real_function(op, kind, x + step / 2) * gain);
+        float bias = roundf((roundf(fmaf(next, gain, value) / 2) - middle) / 2);
+        value -= isfinite(bias) ? bias : 0;
+    }
+    return (int32_t)fminf(fmaxf(value, INT16_MIN), INT16_MAX);
+}
+
+static Tensor *tabulated(Op *op, UnaryKind kind) {
+    Lines *lines = NEW(op->b->region, Lines);
+    lines->bits = lines->shift = 7;
+    for (int i = 0; i < PIECES; i++) {
+        int32_t entry = table_entry(op, kind, i);
+        lines->starts[i] = entry * 128 + 64;
+        lines->slopes[i] = table_entry(op, kind, i + 1) - entry;
+    }
+    Tensor *x = tflite_centred(op->b, op->in[0]);
+    return follow_lines(op, lines, build_binary_scalar(op->b, BINARY_SUB, x, INT16_MIN));
+}
+
+/* TFLite's sigmoid(i / 24) with 16 fraction bits: the real value rounded down, plus these. */
+static const char sigmoid_excess[] =
+    "0110101011111111111111111111221112121111111211111111111111111111"
+    "1011101011111111111110111100011001111101000110111011101100010011"
+    "0101001100011010111110111100110010000001010001000110101001110000"
+    "0111001101101010101001011011001100110001100001110000011111000001";
+
+static int32_t sigmoid_knot(int i, int32_t highest) {
+    int k = MIN(abs(i), 255);
+    int32_t knot = MIN((int32_t)(65536 / (1 + exp(-k / 24.0))) + sigmoid_excess[k] - '0', highest);
+    return i < 0 ? 65536 - knot : knot;
+}
+
+/* Both read one table, as tanh(x) = 2 sigmoid(2x) - 1, in steps of 1 / (3 * 4096). */
+static Tensor *sigmoid_or_tanh(Op *op, bool is_tanh) {
+    Builder *b = op->b;
+    int exponent, shift = 0;
+    if (!tflite_is_power_of_two(op->quant.scale, &exponent) || exponent != -15)
+        return builder_fail(b, "its output must have a scale of 1/32768");
+    double scale = op->in[0]->quant.scale;
+    if (tflite_is_power_of_two((float)scale, &exponent) &&
+        (exponent == -12 || (is_tanh && exponent == -11)))
+        scale = ldexp(1, exponent);
+    double multiplier = scale * 4096 * 3;
+    if (multiplier > INT16_MAX) return builder_fail(b, "its input's scale is too large");
+    for (; multiplier <= INT16_MAX / 2.0 && shift < 30; shift++) multiplier *= 2;
+
+    Lines *lines = NEW(b->region, Lines);
+    lines->bits = is_tanh ? 8 : 9;
+    lines->shift = is_tanh ? 8 : 10;
+    for (int i = -PIECES / 2; i < PIECES / 2; i++) {
+        int32_t highest = is_tanh ? 65535 : 65534, knot = sigmoid_knot(i, highest);
+        lines->starts[i + PIECES / 2] = (knot - (is_tanh ? 32768 : 0)) * (1 << lines->bits) +
+                                        (1 << (lines->shift - 1)) - (i < 0);
+        lines->slopes[i + PIECES / 2] = sigmoid_knot(i + 1, highest) - knot;
+    }
+    Tensor *x = build_binary_scalar(b, BINARY_MUL, tflite_centred(b, op->in[0]), floor(multiplier));
+    x = build_binary_scalar(b, BINARY_FLOOR_DIV,
+                            build_binary_scalar(b, BINARY_ADD, x, 1 << shift >> 1), 1 << shift);
+    x = build_binary_scalar(b, BINARY_MAX,
+                            build_binary_scalar(b, BINARY_ADD, x, PIECES / 2 << lines->bits), 0);
+    return follow_lines(op, lines,
+                        build_binary_scalar(b, BINARY_MIN, x, (PIECES << lines->bits) - 1));
+}
+
+static Tensor *rescaled(Op *op, Tensor *x, float factor) {
+    return tflite_rescale(op->b, x, factor, TYPE_I16, NO_QUANT);
+}
+
+Tensor *tflite_function_16(Op *op, Function f) {
+    Builder *b = op->b;
+    Tensor *x = build_with_quant(b, op->in[0], NO_QUANT);
+    float in = op->in[0]->quant.scale, out = op->quant.scale;
+    if (op->in[0]->quant.zero || op->quant.zero)
+        return builder_fail(b, "int16 cannot have a zero point");
+    if (f.clamp.on)
+        return tflite_clamp_tensor(b, build_with_quant(b, rescaled(op, x, in / out), op->quant),
+                                   f.clamp);
+    if (f.kind == UNARY_SIGMOID || f.kind == UNARY_TANH)
+        return sigmoid_or_tanh(op, f.kind == UNARY_TANH);
+    if (tflite_is_tabulated(f.kind)) return tabulated(op, f.kind);
+    if (f.kind == UNARY_ABS) {
+        x = tflite_centred(b, x);
+        return rescaled(op,
+                        build_binary(b, BINARY_MAX, x, build_binary_scalar(b, BINARY_MUL, x, -1)),
+                        in / out);
+    }
+    if (f.kind != UNARY_LEAKY_RELU || !(f.alpha > 0))
+        return tflite_approximate(op, tflite_float_function(op, f));
+    return build_select(b, build_binary_scalar(b, BINARY_LESS, x, 0),
+                        rescaled(op, x, in * f.alpha / out), rescaled(op, x, in / out));
+}

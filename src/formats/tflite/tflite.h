@@ -1,0 +1,5 @@
+#pragma once
+
+#include "formats/import.h"
+
+extern const Format format_tflite;

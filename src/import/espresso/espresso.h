@@ -1,5 +1,0 @@
-#pragma once
-
-#include "import/import.h"
-
-extern const Format format_espresso;
