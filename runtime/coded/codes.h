@@ -65,9 +65,10 @@ INLINE float float_of_bits(uint32_t bits) {
 /* Of a finite float16 in the high half of the word. No float on the way is subnormal: Helium, and
  * any FPU that is told to, would make it 0. */
 INLINE float float_of_half(uint32_t word) {
-    const uint32_t bits = ((uint32_t)((int32_t)word >> 3) & 0x8fffe000u) + (112u << 23);
+    const uint32_t bits = ((uint32_t)((int32_t)word >> 3) & 0x8fffe000u) + (UINT32_C(112) << 23);
     if (word & 0x7c000000u) return float_of_bits(bits);
-    return float_of_bits(bits + (1u << 23)) - float_of_bits((word & 0x80000000u) | 113u << 23);
+    return float_of_bits(bits + (UINT32_C(1) << 23)) -
+           float_of_bits((word & 0x80000000u) | UINT32_C(113) << 23);
 }
 
 typedef struct {

@@ -146,7 +146,7 @@ INLINE void slide_integers(const Lines *p, const void *in, void *out, const void
     const Geometry *g = &p->geometry;
     const McuFilters *f = &p->filters;
     /* Int16 has no zero point. */
-    const int16_t zeros = (int16_t)((uint8_t)f->in_zero * 0x101),
+    const int16_t zeros = (int16_t)((f->in_zero & 0xff) * 0x101),
                   padding[BLOCK_LANES] = {zeros, zeros, zeros, zeros};
     for (int32_t x = 0; x < g->out_width; x++) {
         const int8_t *w = weights;

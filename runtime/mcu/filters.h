@@ -42,7 +42,7 @@ INLINE int32_t scale_q31(int32_t value, int32_t multiplier) {
                    large = (uint32_t)multiplier >> 16;
     const int32_t high = value >> 16, cross = high * (int32_t)small;
     const uint32_t rest =
-        low * large + (low * small >> 16) + (1u << 14) + ((uint32_t)cross & 0x7fffu);
+        low * large + (low * small >> 16) + (UINT32_C(1) << 14) + ((uint32_t)cross & 0x7fffu);
     return 2 * high * (int32_t)large + (cross >> 15) + (int32_t)(rest >> 15);
 #else
     return multiply_q31(value, multiplier);

@@ -31,8 +31,8 @@ INLINE int32_t pair_result(const QuantizedPair *p, int32_t value) {
 }
 
 INLINE int32_t pair_sum(const QuantizedPair *p, int32_t x, int32_t y) {
-    x = rescale((x - p->a.zero) * (1 << p->shift), p->a.multiplier, p->a.exponent);
-    y = rescale((y - p->b.zero) * (1 << p->shift), p->b.multiplier, p->b.exponent);
+    x = rescale((x - p->a.zero) * (INT32_C(1) << p->shift), p->a.multiplier, p->a.exponent);
+    y = rescale((y - p->b.zero) * (INT32_C(1) << p->shift), p->b.multiplier, p->b.exponent);
     return pair_result(p, x + p->sign * y);
 }
 

@@ -30,6 +30,6 @@ INLINE uint32_t
 
 INLINE int64_t dot_i16(const int16_t *x, const int8_t *w, int32_t count) {
     int64_t sum = 0;
-    for (int32_t i = 0; i < count; i++) sum += x[i] * w[i];
+    for (int32_t i = 0; i < count; i++) sum += (int32_t)x[i] * w[i];
     return sum;
 }

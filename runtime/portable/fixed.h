@@ -11,7 +11,7 @@ INLINE int64_t shift_rounding(int64_t value, int32_t shift) {
 
 /* The product of two numbers with 31 fraction bits, with halves up. */
 INLINE int32_t multiply_q31(int32_t a, int32_t b) {
-    return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31);
+    return (int32_t)(((int64_t)a * b + (INT32_C(1) << 30)) >> 31);
 }
 
 INLINE int32_t saturate_32(int64_t value) {
@@ -23,13 +23,13 @@ INLINE int32_t rescale(int32_t value, int32_t multiplier, int32_t exponent) {
     if (exponent > 0)
         return multiply_q31(saturate_32(value * ((int64_t)1 << exponent)), multiplier);
     int32_t product = multiply_q31(value, multiplier);
-    int32_t mask = (int32_t)((1u << -exponent) - 1u);
+    int32_t mask = (int32_t)((UINT32_C(1) << -exponent) - 1u);
     return (product >> -exponent) + ((product & mask) > (mask >> 1) + (product < 0));
 }
 
 /* Rounds once, with a 16-bit multiplier, as operators with 64-bit sums do. Exponent below 15. */
 INLINE int32_t rescale_wide(int64_t value, int32_t multiplier, int32_t exponent) {
-    int64_t narrow = multiplier < 0x7fff0000 ? (multiplier + (1 << 15)) >> 16 : 0x7fff;
+    int64_t narrow = multiplier < 0x7fff0000 ? (multiplier + (INT32_C(1) << 15)) >> 16 : 0x7fff;
     uint64_t product = (uint64_t)value * (uint64_t)narrow + ((uint64_t)1 << (14 - exponent));
     return saturate_32((int64_t)product >> (15 - exponent));
 }

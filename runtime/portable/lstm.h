@@ -36,15 +36,15 @@ INLINE int32_t saturate_q15(int32_t value) {
 }
 
 INLINE int32_t product_q15(int32_t a, int32_t b) {
-    return (a * b + (1 << 14)) >> 15;
+    return (a * b + (INT32_C(1) << 14)) >> 15;
 }
 
 /* exp(-a), where `a` is positive and has `whole_bits` of its 15 before the point: a polynomial over
  * the last quarter, then a factor for each bit of the rest. */
 KERNEL int32_t decay_q15(int32_t a, int32_t whole_bits) {
     const int16_t factors[] = {25520, 19875, 12055, 4435, 600, 11, 0};
-    int32_t quarter = 1 << (13 - whole_bits), quarters = (a - 1) >> (13 - whole_bits);
-    int32_t x = (quarters * quarter - a) * (1 << whole_bits) + (1 << 12);
+    int32_t quarter = INT32_C(1) << (13 - whole_bits), quarters = (a - 1) >> (13 - whole_bits);
+    int32_t x = (quarters * quarter - a) * (INT32_C(1) << whole_bits) + (INT32_C(1) << 12);
     int32_t x2 = product_q15(x, x), x3 = product_q15(x2, x), x4 = product_q15(x2, x2);
     int32_t rest = product_q15((int32_t)shift_rounding(x4, 2) + x3, 10923) + x2;
     int32_t y = saturate_q15(28918 + product_q15(28918, x + (int32_t)shift_rounding(rest, 1)));
@@ -55,22 +55,22 @@ KERNEL int32_t decay_q15(int32_t a, int32_t whole_bits) {
 
 /* 2 / (1 + a) with 13 fraction bits, by three of Newton's steps. */
 KERNEL int32_t inverse_q13(int32_t a) {
-    int32_t half = (a + (1 << 15)) >> 1, x = 23130 + product_q15(half, -15420);
+    int32_t half = (a + (INT32_C(1) << 15)) >> 1, x = 23130 + product_q15(half, -15420);
     for (int32_t i = 0; i < 3; i++)
-        x += saturate_q15(4 * product_q15(x, (1 << 13) - product_q15(half, x)));
+        x += saturate_q15(4 * product_q15(x, (INT32_C(1) << 13) - product_q15(half, x)));
     return x;
 }
 
 INLINE int32_t sigmoid_q15(int32_t a) {
-    if (!a) return 1 << 14;
+    if (!a) return INT32_C(1) << 14;
     int32_t y = saturate_q15(2 * inverse_q13(decay_q15(a < 0 ? -a : a, 3)));
     return a < 0 ? INT16_MAX - y : y;
 }
 
 INLINE int32_t tanh_q15(int32_t a, int32_t whole_bits) {
     if (!a) return 0;
-    int32_t y =
-        saturate_q15(4 * (inverse_q13(decay_q15(a < 0 ? -a : a, whole_bits + 1)) - (1 << 13)));
+    int32_t y = saturate_q15(
+        4 * (inverse_q13(decay_q15(a < 0 ? -a : a, whole_bits + 1)) - (INT32_C(1) << 13)));
     return a < 0 ? -y : y;
 }
 

@@ -54,5 +54,5 @@ KERNEL void matmul_i8(const Matmul *p, uint8_t *arena, int32_t begin, int32_t en
 }
 
 KERNEL void matmul_i16(const Matmul *p, uint8_t *arena, int32_t begin, int32_t end) {
-    MULTIPLY_MATRICES(int16_t, int64_t, (x * y), requant_wide(&p->requant, sum, 0));
+    MULTIPLY_MATRICES(int16_t, int64_t, ((int32_t)x * y), requant_wide(&p->requant, sum, 0));
 }
