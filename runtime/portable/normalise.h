@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fixed.h"
-#include "functions.h"
+#include "sums.h"
 
 #include <math.h>
 
@@ -27,9 +27,9 @@ typedef struct {
     }
 
 INLINE void softmax_floats(const Normalising *p, const float *in, float *out) {
-    float top = in[0], sum = 0;
+    float top = in[0], sum;
     for (int32_t i = 1; i < p->count; i++) top = in[i] > top ? in[i] : top;
-    for (int32_t i = 0; i < p->count; i++) sum += out[i] = float_exp((in[i] - top) * p->constant);
+    SUM_FLOATS(sum, p->count, out[k] = float_exp((in[k] - top) * p->constant));
     float factor = 1 / sum;
     for (int32_t i = 0; i < p->count; i++) out[i] *= factor;
 }
@@ -39,10 +39,10 @@ KERNEL void softmax_f32(const Normalising *p, uint8_t *arena, int32_t begin, int
 }
 
 INLINE void standardise_floats(const Normalising *p, const float *in, float *out) {
-    float sum = 0, squares = 0;
-    for (int32_t i = 0; i < p->count; i++) sum += in[i];
+    float sum, squares;
+    SUM_FLOATS(sum, p->count, in[k]);
     float mean = sum / (float)p->count;
-    for (int32_t i = 0; i < p->count; i++) squares += (in[i] - mean) * (in[i] - mean);
+    SUM_FLOATS(squares, p->count, (in[k] - mean) * (in[k] - mean));
     float factor = 1 / sqrtf(squares / (float)p->count + p->constant);
     for (int32_t i = 0; i < p->count; i++) out[i] = (in[i] - mean) * factor;
 }
@@ -81,7 +81,7 @@ INLINE int32_t reciprocal_q31(int32_t a) {
     int32_t half = (int32_t)(((int64_t)a + ((int64_t)1 << 31)) >> 1);
     int32_t x = 1515870810 + multiply_q31(half, -1010580540);
     for (int32_t i = 0; i < 3; i++)
-        x += saturate_32((int64_t)multiply_q31(x, (1 << 29) - multiply_q31(half, x)) * 4);
+        x += saturate_32((int64_t)multiply_q31(x, (INT32_C(1) << 29) - multiply_q31(half, x)) * 4);
     return saturate_32((int64_t)x * 2);
 }
 
@@ -106,7 +106,8 @@ INLINE void softmax_bytes(const FixedSoftmax *p, const int8_t *in, void *out, in
     for (int32_t i = 0; i < p->count; i++) {
         int32_t share = multiply_q31(factor, tabled_exp(p, top - in[i]));
         share = (int32_t)shift_rounding(share, 43 - bits - zeros + excess);
-        store_signed(out, i, size, min_i32(share, (1 << bits) - 1) - (1 << (bits - 1)));
+        store_signed(out, i, size,
+                     min_i32(share, (INT32_C(1) << bits) - 1) - (INT32_C(1) << (bits - 1)));
     }
 }
 
@@ -129,7 +130,7 @@ KERNEL void softmax_i8_to_i16(const FixedSoftmax *p, uint8_t *arena, int32_t beg
 INLINE int32_t interpolate_i16(const int16_t *table, int32_t value) {
     value = clamp_i32(value, INT16_MIN, INT16_MAX);
     const int16_t *entry = table + 256 + (value >> 7);
-    return entry[0] + (((entry[1] - entry[0]) * (value & 127) + 64) >> 7);
+    return entry[0] + ((((int32_t)entry[1] - entry[0]) * (value & 127) + 64) >> 7);
 }
 
 INLINE void softmax_halves(const FixedSoftmax *p, const int16_t *in, int16_t *out) {
@@ -142,8 +143,8 @@ INLINE void softmax_halves(const FixedSoftmax *p, const int16_t *in, int16_t *ou
     }
     total = saturate_32(total);
     int32_t zeros = leading_zeros((uint32_t)total);
-    int32_t factor = interpolate_i16(p->reciprocals,
-                                     (int32_t)(((total << (zeros - 1)) + (1 << 13)) >> 14) - 98304);
+    int32_t factor = interpolate_i16(
+        p->reciprocals, (int32_t)(((total << (zeros - 1)) + (INT32_C(1) << 13)) >> 14) - 98304);
     for (int32_t i = 0; i < p->count; i++)
         out[i] =
             (int16_t)clamp_i32((int32_t)shift_rounding(out[i] * factor, 31 - zeros), 0, INT16_MAX);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fixed.h"
-#include "functions.h"
+#include "sums.h"
 #include "window.h"
 
 /* An average divides by the taps that lie in a frame of this size, which starts this far before the
@@ -52,6 +52,7 @@ INLINE int32_t pool_average(const Pooling *p, int32_t sum, Taps down, Taps acros
 }
 
 #define POOL_BLOCK 16
+#define LONG_WINDOW (4 * SUM_BLOCK)
 
 /* `combine` is an expression in `sum` and `value`; `finish` one in `sum`, `down` and `across`. */
 #define POOL(Element, Sum, start, combine, clamp, finish)                                         \
@@ -90,6 +91,35 @@ KERNEL void pool_max_f32(const Pooling *p, uint8_t *arena, int32_t begin, int32_
 
 KERNEL void pool_average_f32(const Pooling *p, uint8_t *arena, int32_t begin, int32_t end) {
     POOL(float, float, 0, sum + value, clamp_f32, sum / (float)pool_divisor(p, down, across));
+}
+
+INLINE float pool_row_sum(const Pooling *p, const float *row, Taps across) {
+    const int32_t step = p->geometry.dilation_x * p->channels;
+    const int32_t at = across.origin * p->channels + across.first * step;
+    float sum;
+    SUM_FLOATS(sum, across.end - across.first, row[at + k * step]);
+    return sum;
+}
+
+/* For windows of more than LONG_WINDOW taps. */
+KERNEL void pool_long_average_f32(const Pooling *p, uint8_t *arena, int32_t begin, int32_t end) {
+    const Geometry *g = &p->geometry;
+    for (int32_t y = begin; y < end; y++) {
+        float *out = rows_out(arena, &p->out, y);
+        const Taps down = taps_down(g, y);
+        for (int32_t x = 0; x < g->out_width; x++, out += p->out_step) {
+            const Taps across = taps_across(g, x);
+            const float divisor = (float)pool_divisor(p, down, across);
+            for (int32_t c = 0; c < p->channels; c++) {
+                RunningSum running = {0, 0};
+                for (int32_t ky = down.first; ky < down.end; ky++) {
+                    const float *in = rows_in(arena, &p->in, down.origin + ky * g->dilation_y);
+                    running = running_plus(running, pool_row_sum(p, in + c, across));
+                }
+                out[c] = clamp_f32(running.sum / divisor, p->low, p->high);
+            }
+        }
+    }
 }
 
 KERNEL void pool_max_i8(const Pooling *p, uint8_t *arena, int32_t begin, int32_t end) {

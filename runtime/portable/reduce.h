@@ -5,11 +5,12 @@
 #include "pool.h"
 
 /* With a `height`, the reduction goes on over that many rows, keeping its partial results in
- * `sums`; a band then counts the input's rows. `total` is the number of elements behind each
- * result. */
+ * `sums`; a band then counts the input's rows. Float sums over many rows keep an `excess` too.
+ * `total` is the number of elements behind each result. */
 #define REDUCTION_FIELDS(X) \
     X(Rows, in)             \
     X(Rows, sums)           \
+    X(Rows, excess)         \
     X(Rows, out)            \
     X(int32_t, outer)       \
     X(int32_t, count)       \
@@ -50,32 +51,59 @@ typedef struct {
         }                                                                              \
     }
 
-#define REDUCE_FLOATS(combine, finish)              \
+#define REDUCE_FLOATS(combine)                      \
     REDUCE(float, ((const float *)in)[at], combine, \
-           ((float *)out)[to] = clamp_f32(finish, p->low, p->high))
+           ((float *)out)[to] = clamp_f32(sum, p->low, p->high))
 #define REDUCE_INTEGERS(combine) \
     REDUCE(int64_t, load_integer(in, at, p->width), combine, store_integer(out, to, p->width, sum))
 #define REDUCE_QUANTIZED(combine, finish) \
     REDUCE(int32_t, load_signed(in, at, p->width), combine, store_signed(out, to, p->width, finish))
 
+INLINE float plus_earlier_rows(const Reduction *p, uint8_t *arena, int32_t row, int32_t to,
+                               float term) {
+    float *sums = rows_out(arena, &p->sums, 0);
+    if (!p->excess.slots) return sums[to] = row ? sums[to] + term : term;
+    float *excess = rows_out(arena, &p->excess, 0);
+    RunningSum running = {row ? sums[to] : 0, row ? excess[to] : 0};
+    running = running_plus(running, term);
+    excess[to] = running.excess;
+    return sums[to] = running.sum;
+}
+
+INLINE void add_floats(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end,
+                       float divisor) {
+    for (int32_t row = begin; row < end; row++) {
+        const float *in = rows_in(arena, &p->in, row);
+        float *out = rows_out(arena, &p->out, row);
+        for (int32_t o = 0, to = 0; o < p->outer; o++, in += p->count * p->inner) {
+            for (int32_t i = 0; i < p->inner; i++, to++) {
+                float sum;
+                SUM_FLOATS(sum, p->count, in[k * p->inner + i]);
+                if (p->height) sum = plus_earlier_rows(p, arena, row, to, sum);
+                if (row >= p->height - 1) out[to] = clamp_f32(sum / divisor, p->low, p->high);
+            }
+        }
+    }
+}
+
 KERNEL void reduce_sum_f32(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end) {
-    REDUCE_FLOATS(sum + value, sum);
+    add_floats(p, arena, begin, end, 1);
 }
 
 KERNEL void reduce_mean_f32(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end) {
-    REDUCE_FLOATS(sum + value, sum / (float)p->total);
+    add_floats(p, arena, begin, end, (float)p->total);
 }
 
 KERNEL void reduce_product_f32(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end) {
-    REDUCE_FLOATS((sum * value), sum);
+    REDUCE_FLOATS((sum * value));
 }
 
 KERNEL void reduce_max_f32(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end) {
-    REDUCE_FLOATS(float_max(sum, value), sum);
+    REDUCE_FLOATS(float_max(sum, value));
 }
 
 KERNEL void reduce_min_f32(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end) {
-    REDUCE_FLOATS(float_min(sum, value), sum);
+    REDUCE_FLOATS(float_min(sum, value));
 }
 
 KERNEL void reduce_sum_int(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end) {

@@ -3,6 +3,7 @@
 
 #include "../portable/normalise.h"
 #include "elementwise.h"
+#include "sums.h"
 
 /* Runs `statement` on `vectors` vectors that lie back to back at `in` and `out`. */
 #define FOR_FLAT_VECTORS(statement)                                                              \
@@ -26,15 +27,15 @@ INLINE void softmax_short(const float *in, float *out, int32_t vectors, int32_t 
 
 INLINE void softmax_long(const float *in, float *out, int32_t vectors, int32_t count, Vector beta) {
     for (; vectors > 0; vectors--, in += count, out += count) {
-        Vector top = v_splat_at(in), sum = v_zero();
+        Vector top = v_splat_at(in), sum;
         FOR_EACH_PART(count, top = vf_max(v_keep(v_load_part(in + i, part), part, top), top));
         top = vf_max_across(top, VECTOR_LANES);
-        FOR_EACH_PART(count, {
-            Vector e = vf_exp(vf_mul(vf_sub(v_load_part(in + i, part), top), beta));
-            sum = vf_add(sum, v_keep(e, part, v_zero()));
-            v_store_part(out + i, e, part);
+        SUM_ALONG(sum, count, {
+            Vector e = vf_exp(vf_mul(vf_sub(v_load_part(in + first + i, part), top), beta));
+            block_sum = vf_add(block_sum, v_keep(e, part, v_zero()));
+            v_store_part(out + first + i, e, part);
         });
-        Vector factor = vf_div(vf_splat(1), vf_sum_across(sum, VECTOR_LANES));
+        Vector factor = vf_div(vf_splat(1), sum);
         FOR_EACH_PART(count,
                       v_store_part(out + i, vf_mul(v_load_part(out + i, part), factor), part));
     }
@@ -52,14 +53,14 @@ KERNEL void vector_softmax_f32(const Normalising *p, uint8_t *arena, int32_t beg
 INLINE void standardise_vectors(const float *in, float *out, int32_t vectors, int32_t count,
                                 float epsilon) {
     for (; vectors > 0; vectors--, in += count, out += count) {
-        Vector sum = v_zero(), squares = v_zero();
-        FOR_EACH_PART(count, sum = vf_add(sum, v_load_part(in + i, part)));
-        Vector mean = vf_div(vf_sum_across(sum, VECTOR_LANES), vf_splat((float)count));
-        FOR_EACH_PART(count, {
-            Vector x = v_keep(vf_sub(v_load_part(in + i, part), mean), part, v_zero());
-            squares = vf_fma(x, x, squares);
+        Vector sum, squares;
+        SUM_ALONG(sum, count, block_sum = vf_add(block_sum, v_load_part(in + first + i, part)));
+        Vector mean = vf_div(sum, vf_splat((float)count));
+        SUM_ALONG(squares, count, {
+            Vector x = v_keep(vf_sub(v_load_part(in + first + i, part), mean), part, v_zero());
+            block_sum = vf_fma(x, x, block_sum);
         });
-        float variance = vf_first(vf_sum_across(squares, VECTOR_LANES)) / (float)count;
+        float variance = vf_first(squares) / (float)count;
         Vector factor = vf_splat(1 / sqrtf(variance + epsilon));
         FOR_EACH_PART(
             count,

@@ -3,6 +3,7 @@
 
 #include "../portable/reduce.h"
 #include "fixed.h"
+#include "sums.h"
 
 #define POOL_PIXELS 4
 
@@ -133,7 +134,33 @@ INLINE void total_store(const Reduction *p, void *out, int32_t to, Vector sum, i
     }
 }
 
-/* Sums of floats, or of bytes. With an `inner` of 1 the vectors run along the sum. */
+/* Of floats, or of bytes. With an `inner` of 1 the vectors run along the sum. */
+INLINE Vector total_of_row(const uint8_t *in, int32_t count, int32_t inner, Part lanes, int ints) {
+    const float *floats = (const void *)in;
+    Vector sum = v_zero();
+    if (ints)
+        for (int32_t k = 0; k < count; k++) sum = vi_add(sum, vi_load_i8(in + k * inner, lanes));
+    else if (inner == 1)
+        SUM_ALONG(sum, count, block_sum = vf_add(block_sum, v_load_part(floats + first + i, part)));
+    else
+        SUM_VECTOR_BLOCKS(sum, count, SUM_BLOCK, {
+            for (int32_t k = first; k < first + length; k++)
+                block_sum = vf_add(block_sum, v_load_part(floats + k * inner, lanes));
+        });
+    return sum;
+}
+
+INLINE Vector total_with_excess(const Reduction *p, uint8_t *arena, int32_t row, int32_t to,
+                                Vector term, Part lanes) {
+    const float *sums = rows_out(arena, &p->sums, 0);
+    float *excess = rows_out(arena, &p->excess, 0);
+    RunningVector running = {row ? v_load_part(sums + to, lanes) : v_zero(),
+                             row ? v_load_part(excess + to, lanes) : v_zero()};
+    running = vf_running_plus(running, term);
+    v_store_part(excess + to, running.excess, lanes);
+    return running.sum;
+}
+
 TEMPLATE void total_band(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end, int kind) {
     const int ints = kind >= TOTAL_SCALED;
     const int32_t size = ints ? 1 : 4, count = p->count, inner = p->inner;
@@ -145,16 +172,10 @@ TEMPLATE void total_band(const Reduction *p, uint8_t *arena, int32_t begin, int3
             for (int32_t c = 0; c < inner; c += VECTOR_LANES) {
                 const int32_t lanes = min_i32(inner - c, VECTOR_LANES), to = o * inner + c;
                 const Part these = v_part(lanes);
-                Vector sum = v_zero();
-                if (inner == 1 && !ints) {
-                    FOR_EACH_PART(count, sum = vf_add(sum, v_load_part(in + 4 * i, part)));
-                    sum = vf_sum_across(sum, VECTOR_LANES);
-                } else {
-                    for (int32_t k = 0; k < count; k++)
-                        sum = pool_combine(sum, pool_load(in + (k * inner + c) * size, these, ints),
-                                           ints, 0);
-                }
-                if (sums && row > 0)
+                Vector sum = total_of_row(in + c * size, count, inner, these, ints);
+                if (p->excess.slots)
+                    sum = total_with_excess(p, arena, row, to, sum, these);
+                else if (sums && row > 0)
                     sum = pool_combine(sum, v_load_part(sums + to, these), ints, 0);
                 if (sums && row < p->height - 1)
                     v_store_part(sums + to, sum, these);

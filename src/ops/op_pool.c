@@ -6,6 +6,7 @@ DEFINE_LAYOUT(PoolFrame, POOL_FRAME_FIELDS)
 DEFINE_LAYOUT(Pooling, POOLING_FIELDS)
 DEFINE_KERNEL(pool_max_f32, Pooling)
 DEFINE_KERNEL(pool_average_f32, Pooling)
+DEFINE_KERNEL(pool_long_average_f32, Pooling)
 DEFINE_KERNEL(pool_max_i8, Pooling)
 DEFINE_KERNEL(pool_average_i8, Pooling)
 DEFINE_KERNEL(pool_max_i16, Pooling)
@@ -43,7 +44,10 @@ static void lower_pool(Lowering *l) {
         lower_global_pool(l);
         return;
     }
-    Pooling *p = lower_begin(l, kernels[x->type][pool->kind], y->shape.dim[1]);
+    const Kernel *kernel = kernels[x->type][pool->kind];
+    if (kernel == &kernel_pool_average_f32 && (int64_t)w->size[0] * w->size[1] > LONG_WINDOW)
+        kernel = &kernel_pool_long_average_f32;
+    Pooling *p = lower_begin(l, kernel, y->shape.dim[1]);
     p->geometry = lower_geometry(l->node, w);
     p->frame = (PoolFrame){0, 0, height, width};
     if (pool->count_padding)

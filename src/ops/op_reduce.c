@@ -76,6 +76,9 @@ static Reduction *lower_reduction(Lowering *l, const Kernel *kernel, int first, 
         lower_memory(l, &p->sums, ACCESS_SUMS, (int64_t)p->inner * sum_size);
         lower_write_whole(l, &p->out, ACCESS_RESULT);
     }
+    bool adds_floats = kernel == &kernel_reduce_sum_f32 || kernel == &kernel_reduce_mean_f32;
+    if (adds_floats && p->height > SUM_BLOCK)
+        lower_memory(l, &p->excess, ACCESS_SUMS, (int64_t)p->inner * sum_size);
     lower_work(l, (double)p->outer * p->inner * (15 + 6.0 * p->count));
     return p;
 }

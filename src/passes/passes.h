@@ -33,3 +33,5 @@ Pass fuse_idioms, sink_transposes, sink_reshapes, merge_taps, fold_affine, fold_
     fuse_clamps, trim_unread, remove_dead_channels;
 /* These trade speed against RAM, so the planner runs them, by level. */
 Pass unfold_transposed, sink_projections;
+/* It runs this one too, so that the quantiser sees whole layers. */
+Pass split_long_sums;

@@ -143,6 +143,7 @@ static Plan plan_level(Region *region, const Graph *graph, PlanOptions options, 
     options.level = level;
     Pass *trade = level == LEVEL_RAM ? sink_projections : unfold_transposed;
     if (!options.plain) graph = trade(region, graph, &(PassOptions){0}, error);
+    if (graph) graph = split_long_sums(region, graph, &(PassOptions){0}, error);
     int orders = options.plain || (level == LEVEL_TIME && !options.ram_limit && !options.input_rows)
                      ? 1
                      : ORDER_COUNT;
