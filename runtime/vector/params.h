@@ -133,10 +133,12 @@ typedef struct {
 /* A 3x3 convolution by Winograd's method. The staging's pixels are square tiles of the output, and
  * it has no runs. `group` tiles at a time are transformed to `spectra`, at the `tile_offsets`. Each
  * tile there is [position][input channel] and then [position][output channel], in whole vectors.
- * Positions go down the columns. A panel's weights have a run for each. */
+ * Positions go down the columns. A panel's weights have a run for each. `taps` are the weights as
+ * the direct method takes them: [block][tap][input channel]. */
 #define WINOGRAD_FIELDS(X)  \
     X(VectorConv, conv)     \
     X(Rows, spectra)        \
+    X(Constant, taps)       \
     X(Int32s, tile_offsets) \
     X(int32_t, group)       \
     X(int32_t, in_channels) \

@@ -50,46 +50,103 @@ INLINE void winograd_input(const Winograd *p, const uint8_t *in, uint8_t *spectr
     }
 }
 
+static const int32_t winograd_ones[16] = {-1, -1, -1, -1, -1, -1, -1, -1,
+                                          -1, -1, -1, -1, -1, -1, -1, -1};
+
+/* Every result of a tile has the rounding error of its largest, and its NaN. This says whether that
+ * may drown another: whether the largest is not finite, or so large that each channel has a result
+ * under 2^-8 of it. Sizes are compared by their bits, in the lanes that are channels. */
+INLINE int winograd_is_uneven(Vector least, Vector most, Part channels) {
+    const Vector lanes = v_load_part(winograd_ones, channels);
+    least = v_and(least, lanes), most = v_and(most, lanes);
+    const Vector finite = vi_splat(0x7f7fffff);
+    const Vector reach = vf_max_across(vf_mul(least, vf_splat(256)), VECTOR_LANES);
+    return vi_any_less(vi_min(reach, finite), most);
+}
+
+/* The sums of a block by the direct method. */
+OUTLINED void winograd_direct(const Winograd *p, const uint8_t *in, int32_t block, Vector bias,
+                              Vector sums[4][4]) {
+    const ptrdiff_t pixel = 4 * p->in_channels, pitch = p->conv.staging.pitch;
+    for (int y = 0; y < 4; y++) {
+        const uint8_t *taps = (const uint8_t *)p->taps + block * 9 * (pixel / 4) * VECTOR_BYTES;
+        Vector row[4] = {bias, bias, bias, bias};
+        for (int ky = 0; ky < 3; ky++) {
+            const uint8_t *from = in + (y + ky) * pitch, *end = from + 3 * pixel;
+            for (; from != end; from += 4, taps += VECTOR_BYTES) {
+                UNROLL
+                for (int x = 0; x < 4; x++)
+                    row[x] = vf_fma(v_splat_at(from + x * pixel), v_load(taps), row[x]);
+            }
+        }
+        memcpy(sums[y], row, sizeof row);
+    }
+}
+
+/* The sums of a block, and whether those in the first `height` rows and `width` columns will do. */
+INLINE int winograd_sums(const uint8_t *spectrum, ptrdiff_t step, Vector bias, int32_t height,
+                         int32_t width, Part channels, Vector sums[4][4]) {
+    Vector rows[4][6], t[6], column[4], least = vi_splat(INT32_MAX), most = v_zero();
+    UNROLL
+    for (int x = 0; x < 6; x++) {
+        UNROLL
+        for (int y = 0; y < 6; y++, spectrum += step) t[y] = v_load(spectrum);
+        /* Every output of the tile takes this position once. */
+        if (x == 1) t[1] = vf_add(t[1], bias);
+        winograd_back(t, column);
+        UNROLL
+        for (int y = 0; y < 4; y++) rows[y][x] = column[y];
+    }
+    UNROLL
+    for (int y = 0; y < 4; y++) {
+        winograd_back(rows[y], sums[y]);
+        UNROLL
+        for (int x = 0; x < 4; x++) {
+            if (!USUALLY(y < height && x < width)) continue;
+            least = vi_min(least, vf_abs(sums[y][x]));
+            most = vi_max(most, vf_abs(sums[y][x]));
+        }
+    }
+    return !winograd_is_uneven(least, most, channels);
+}
+
 /* The tile at row `top` and column `left`, as far as it lies above `end` and within the width. */
-INLINE void winograd_output(const Winograd *p, uint8_t *arena, const uint8_t *spectrum, int32_t top,
-                            int32_t left, int32_t end) {
+INLINE void winograd_output(const Winograd *p, uint8_t *arena, const uint8_t *in,
+                            const uint8_t *spectrum, int32_t top, int32_t left, int32_t end) {
     const VectorConv *c = &p->conv;
     const int32_t blocks = whole_vectors(p->channels), width = c->out_width - left;
     const ptrdiff_t out_step = c->out_step, skip_step = c->skip_channels;
     for (int32_t block = 0, channel = 0; block < blocks; block++, channel += VECTOR_LANES) {
-        const uint8_t *entry = table_entry(&c->finish, block, FLOAT_ENTRY_VECTORS),
-                      *from = spectrum + block * VECTOR_BYTES;
-        const FloatFinish finish = float_finish(&c->finish, entry);
+        const uint8_t *entry = table_entry(&c->finish, block, FLOAT_ENTRY_VECTORS);
+        const Vector bias = entry_get(entry, ENTRY_BIAS);
         const Part part = v_part(p->channels - channel),
                    skip_part = v_part(c->skip_channels - channel);
-        Vector rows[4][6], t[6], sums[4];
-        UNROLL
-        for (int x = 0; x < 6; x++) {
+        Vector sums[4][4];
+        if (!USUALLY(winograd_sums(spectrum + block * VECTOR_BYTES, blocks * VECTOR_BYTES, bias,
+                                   end - top, width, part, sums))) {
+            Vector direct[4][4];
+            winograd_direct(p, in, block, bias, direct);
             UNROLL
-            for (int y = 0; y < 6; y++, from += blocks * VECTOR_BYTES) t[y] = v_load(from);
-            /* Every output of the tile takes this position once. */
-            if (x == 1) t[1] = vf_add(t[1], entry_get(entry, ENTRY_BIAS));
-            winograd_back(t, sums);
-            UNROLL
-            for (int y = 0; y < 4; y++) rows[y][x] = sums[y];
+            for (int n = 0; n < 16; n++) sums[n / 4][n % 4] = direct[n / 4][n % 4];
         }
+        const FloatFinish finish = float_finish(&c->finish, entry);
         UNROLL
         for (int y = 0; y < 4; y++) {
             if (!USUALLY(top + y < end)) continue;
-            winograd_back(rows[y], sums);
+            Vector *row = sums[y];
             if (channel < skip_step) {
                 const float *skip =
                     (const float *)rows_in(arena, &c->skip, top + y) + left * skip_step + channel;
                 UNROLL
                 for (int x = 0; x < 4; x++)
                     if (USUALLY(x < width))
-                        sums[x] = vf_add(sums[x], v_load_part(skip + x * skip_step, skip_part));
+                        row[x] = vf_add(row[x], v_load_part(skip + x * skip_step, skip_part));
             }
-            finish_floats(&finish, sums, 4);
+            finish_floats(&finish, row, 4);
             float *out = (float *)rows_out(arena, &c->out, top + y) + left * out_step + channel;
             UNROLL
             for (int x = 0; x < 4; x++)
-                if (USUALLY(x < width)) v_store_part(out + x * out_step, sums[x], part);
+                if (USUALLY(x < width)) v_store_part(out + x * out_step, row[x], part);
         }
     }
 }
@@ -132,8 +189,9 @@ KERNEL void winograd_4x4(const Winograd *p, uint8_t *arena, int32_t begin, int32
                 winograd_input(p, in + s->pixel_offsets[first + i], spectra + p->tile_offsets[i]);
             winograd_products(p, spectra, products, tiles);
             for (int32_t i = 0; i < tiles; i++)
-                winograd_output(p, arena, products + p->tile_offsets[i],
-                                y + (first + i) / across * 4, (first + i) % across * 4, end);
+                winograd_output(p, arena, in + s->pixel_offsets[first + i],
+                                products + p->tile_offsets[i], y + (first + i) / across * 4,
+                                (first + i) % across * 4, end);
         }
     }
 }

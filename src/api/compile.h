@@ -9,7 +9,6 @@ typedef struct {
     bool survey;       /* also find what each level would give */
     bool plain;        /* the reference for validation: same interface, nothing optimised */
     bool figures_only; /* stand-ins for missing weights will do */
-    bool maybe_once;   /* it may pack its weights late: see backend/vector/late.h */
     Shrunk *shrunk;    /* receives what lossy options did; may be NULL */
 } Purpose;
 

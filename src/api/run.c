@@ -1,17 +1,14 @@
 #include "api/command.h"
 #include "api/samples.h"
-#include "backend/vector/late.h"
 #include "report/results.h"
 
 static void run(Job *job) {
     Region *region = job->region;
-    const Program *program =
-        job_compile(job, (Purpose){.default_target = "host", .maybe_once = true});
+    const Program *program = job_compile(job, (Purpose){.default_target = "host"});
     Batch inputs, outputs;
     if (!program || !read_inputs(region, job->model, program->graph, job->options, "input", &inputs,
                                  job->error))
         return;
-    if (inputs.count > 1) program_pack_now(region, program);
     if (!invoke_batch(region, program, inputs, &outputs, options_progress(job->options),
                       job->error))
         return;

@@ -10,8 +10,6 @@ typedef struct {
     Region *region;
     ConstantPool *constants; /* NULL in constant folding */
     bool little_ram;         /* prefer kernels that take their input a row at a time */
-    bool may_pack_late;      /* a call may pack its weights each time that it runs... */
-    bool left_unpacked;      /* ...and one does */
     const Node *node;
     /* A chain of elementwise nodes, each the only reader of the one before, whose other operands
      * are ready. A kernel that does the work of the first few sets `absorbed` before it writes. */

@@ -81,7 +81,6 @@ static Lowering new_lowering(const Scope *scope, const Node *node) {
     return (Lowering){.region = draft->region,
                       .constants = &draft->constants,
                       .little_ram = draft->options.level == LEVEL_RAM && !draft->options.plain,
-                      .may_pack_late = draft->options.packs_late && scope->repeats == 1,
                       .node = node};
 }
 

@@ -42,12 +42,6 @@ static int32_t panel_start(const Filters *f, int64_t panel) {
     return (int32_t)(panel * (blocks / panels) + MIN(panel, blocks % panels));
 }
 
-/* The same, for panels and blocks that are counted through all groups. */
-static int32_t first_block(const Filters *f, int32_t panel) {
-    const int32_t each = panels_per_group(f);
-    return panel / each * (blocks_of(f) / f->groups) + panel_start(f, panel % each);
-}
-
 typedef struct {
     int32_t channels;
     bool paired;
@@ -118,23 +112,17 @@ static void plan_runs(const Filters *f, Staging *s) {
     s->run_offsets = lower_constant(f->l, TYPE_I32, offsets, s->runs);
 }
 
-int32_t conv_panels(const Filters *f) {
-    return panels_per_group(f) * f->groups;
-}
-
-void conv_pack(const Filters *f, VectorConv *p, Parts panels, FillWords *fill, int32_t runs) {
-    const int32_t each = panels_per_group(f), count = p->parts.end = panels.end - panels.first;
+void conv_pack(const Filters *f, VectorConv *p, FillWords *fill, int32_t runs) {
+    const int32_t each = panels_per_group(f), count = p->parts.end = each * f->groups;
     int32_t *table = NEW_ARRAY(f->l->region, int32_t, count * PANEL_FIELD_COUNT), *row = table;
-    const Parts blocks = {first_block(f, panels.first), first_block(f, panels.end)};
-    if (f->finishes_late) filters_finish_blocks(f, blocks, &p->finish);
     int64_t vectors = 0;
-    for (int32_t i = panels.first; i < panels.end; i++, row += PANEL_FIELD_COUNT) {
+    for (int32_t i = 0; i < count; i++, row += PANEL_FIELD_COUNT) {
         int32_t group = i / each, first = panel_start(f, i % each);
         Panel panel = panel_of(f, i % each, runs, p->run_words);
         row[PANEL_IN_OFFSET] = group * (f->in_channels / f->groups) * f->size;
         row[PANEL_CHANNEL] = group * (f->channels / f->groups) + first * f->build->lanes;
         row[PANEL_CHANNELS] = panel.channels;
-        row[PANEL_BLOCK] = first_block(f, i) - (f->finishes_late ? blocks.first : 0);
+        row[PANEL_BLOCK] = group * (blocks_of(f) / f->groups) + first;
         row[PANEL_WEIGHTS] = (int32_t)vectors;
         row[PANEL_PAIRED] = panel.paired;
         vectors += panel.vectors;
@@ -155,10 +143,6 @@ static bool is_stored_as_runs(const Filters *f) {
     const Tensor *w = f->weights;
     return !w->deferral && type_size(w->type) == f->size && w->quant.zero == 0 && f->fold == 1 &&
            run_bytes(f) % 4 == 0 && (uintptr_t)tensor_data(w) % 4 == 0;
-}
-
-void conv_pack_direct(const Filters *f, VectorConv *p, Parts panels) {
-    conv_pack(f, p, panels, is_stored_as_runs(f) ? NULL : fill_runs, p->staging.runs);
 }
 
 static int64_t chunk_pixels(const Filters *f) {
@@ -226,14 +210,12 @@ bool lower_vector_conv(Lowering *l, const Build *build) {
 
     const char *name = f.ints ? "packed_conv_i8" : "packed_conv_f32";
     const Kernel *kernel = build_kernel(l->region, build, name, layout_VectorConv);
-    bool late = l->may_pack_late && tensor_bytes(f.weights) > CHUNK_BYTES;
-    f.finishes_late = late && f.ints;
-    VectorConv *p = late ? conv_begin_late(&f, kernel) : lower_begin(l, kernel, f.out_height);
+    VectorConv *p = lower_begin(l, kernel, f.out_height);
     conv_connect(&f, p);
     staging_plan(&f, &p->staging, spacing, chunk_pixels(&f), needs_staging(&f));
     plan_runs(&f, &p->staging);
     p->run_words = run_words(&f);
-    if (!late) conv_pack_direct(&f, p, (Parts){0, conv_panels(&f)});
+    conv_pack(&f, p, is_stored_as_runs(&f) ? NULL : fill_runs, p->staging.runs);
     l->call->cost = cost;
     return true;
 }

@@ -36,14 +36,6 @@ static void fill_taps(const Filters *f, int32_t channel, void *spare, uint8_t *w
     }
 }
 
-static const void *pack_taps(const Filters *f) {
-    const int32_t lanes = f->build->lanes, channels = f->channels * f->fold;
-    Packer packer = packer_begin(f, fill_taps, (int64_t)blocks_of(f) * runs_of(f), runs_of(f));
-    for (int32_t first = 0; first < channels; first += lanes)
-        packer_add(&packer, first, MIN(lanes, channels - first));
-    return packer_end(&packer);
-}
-
 static double vectors_per_row(const Filters *f) {
     int32_t pixels = f->geometry.out_width / f->fold;
     return (double)pixels * blocks_of(f);
@@ -74,7 +66,7 @@ static void lower_sliding(const Filters *f, const char *name) {
     p->finish = filters_finish(f, 1, NULL);
     p->geometry = f->geometry;
     p->channels = p->out_step = f->channels;
-    p->weights = pack_taps(f);
+    p->weights = filters_pack_by_block(f, fill_taps, runs_of(f));
     lower_memory(l, &p->zeros, ACCESS_SCRATCH,
                  4 * ((int64_t)f->geometry.in_width * f->channels + f->build->lanes));
     lower_read_window(l, &p->in, f->in, &l->node->attributes.conv.window);
@@ -96,7 +88,7 @@ static void lower_staged(const Filters *f, Spacing spacing) {
     p->dilation = g->dilation_y;
     p->out_width = g->out_width / f->fold;
     p->channels = p->out_step = f->channels * f->fold;
-    p->weights = pack_taps(f);
+    p->weights = filters_pack_by_block(f, fill_taps, runs_of(f));
     staging_plan(f, s, spacing, MAX(LEAST_PIXELS, CHUNK_BYTES / spacing.row * p->out_width), true);
     s->runs = runs_of(f);
     int32_t *offsets = NEW_ARRAY(l->region, int32_t, s->runs);

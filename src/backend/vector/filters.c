@@ -149,6 +149,14 @@ const void *packer_end(Packer *p) {
                                   4 * f->build->lanes);
 }
 
+const void *filters_pack_by_block(const Filters *f, FillWords *fill, int32_t words) {
+    const int32_t lanes = f->build->lanes, channels = f->channels * f->fold;
+    Packer packer = packer_begin(f, fill, div_ceil(channels, lanes) * words, words);
+    for (int32_t first = 0; first < channels; first += lanes)
+        packer_add(&packer, first, MIN(lanes, channels - first));
+    return packer_end(&packer);
+}
+
 static int32_t span_of(int32_t taps, int32_t dilation) {
     return (taps - 1) * dilation + 1;
 }

@@ -18,8 +18,6 @@ typedef struct {
     int32_t terms;
     /* This many neighbouring pixels count as one, with all their channels, to fill the vectors. */
     int32_t fold;
-    /* An 8-bit epilogue's table reads every weight, so a late packer makes it as it goes. */
-    bool finishes_late;
 } Filters;
 
 /* False if the vector kernels cannot take the node's types, or its weights are not constant. */
@@ -50,12 +48,12 @@ void packer_add(Packer *p, int32_t first, int32_t count);
 /* The same for a paired panel, whose words come in runs. */
 void packer_add_pairs(Packer *p, int32_t first, int32_t count, int32_t run_words);
 const void *packer_end(Packer *p);
+/* All folded channels, as [block][word][lane]. */
+const void *filters_pack_by_block(const Filters *f, FillWords *fill, int32_t words);
 
 /* The table for `groups` runs of folded channels, each starting a block. Absorbs the followers that
  * the epilogue can do; a residual only if `skip` is there to receive it. */
 Finish filters_finish(const Filters *f, int32_t groups, const Tensor **skip);
-/* With `finishes_late`, that has no table. This gives it one that holds only these blocks. */
-void filters_finish_blocks(const Filters *f, Parts blocks, Finish *finish);
 
 /* Where a chunk's windows lie, in bytes. */
 typedef struct {

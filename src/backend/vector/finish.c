@@ -149,20 +149,19 @@ static int8_t int_block(const Filters *f, const Finish *finish, int32_t first, i
     return SCALE_WIDE;
 }
 
-static void make_table(const Filters *f, const Activation *a, int32_t groups, Parts blocks,
-                       Finish *finish) {
+static void make_table(const Filters *f, const Activation *a, int32_t groups, Finish *finish) {
     Lowering *l = f->l;
     const int32_t lanes = f->build->lanes, each = f->channels * f->fold / groups;
-    const int32_t per_group = (int32_t)div_ceil(each, lanes), count = blocks.end - blocks.first;
+    const int32_t per_group = (int32_t)div_ceil(each, lanes), count = groups * per_group;
     const int64_t words = lanes * (f->ints ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS);
     Word *table = region_alloc_aligned(l->region, (size_t)(count * words) * sizeof *table),
          *entry = table;
     int8_t *modes = NEW_ARRAY(l->region, int8_t, count);
-    for (int32_t block = blocks.first; block < blocks.end; block++, entry += words) {
+    for (int32_t block = 0; block < count; block++, entry += words) {
         int32_t done = block % per_group * lanes, first = block / per_group * each + done,
                 width = MIN(lanes, each - done);
         if (f->ints)
-            modes[block - blocks.first] = int_block(f, finish, first, width, entry);
+            modes[block] = int_block(f, finish, first, width, entry);
         else
             for (int32_t i = 0; i < width; i++)
                 float_entry(f, a, (first + i) % f->channels, entry + i);
@@ -170,10 +169,6 @@ static void make_table(const Filters *f, const Activation *a, int32_t groups, Pa
     finish->table =
         lower_constant_aligned(l, f->ints ? TYPE_I32 : TYPE_F32, table, count * words, 4 * lanes);
     if (f->ints) finish->modes = lower_constant(l, TYPE_I8, modes, count);
-}
-
-void filters_finish_blocks(const Filters *f, Parts blocks, Finish *finish) {
-    make_table(f, &(Activation){0}, f->groups, blocks, finish);
 }
 
 Finish filters_finish(const Filters *f, int32_t groups, const Tensor **skip) {
@@ -192,7 +187,6 @@ Finish filters_finish(const Filters *f, int32_t groups, const Tensor **skip) {
         finish.low = a.bounds.low;
         finish.high = a.bounds.high;
     }
-    int64_t blocks = groups * div_ceil(f->channels * f->fold / groups, f->build->lanes);
-    if (!f->finishes_late) make_table(f, &a, groups, (Parts){0, (int32_t)blocks}, &finish);
+    make_table(f, &a, groups, &finish);
     return finish;
 }

@@ -44,6 +44,10 @@ static void fill_spectrum(const Filters *tiles, int32_t channel, void *spare, ui
     }
 }
 
+static void fill_taps(const Filters *f, int32_t channel, void *spare, uint8_t *words) {
+    memcpy(words, filters_of_channel(f, channel, 0, spare), (size_t)f->taps * sizeof(float));
+}
+
 /* One vector more than a tile needs, so that tiles fall in different sets of the cache. */
 static int32_t tile_bytes(const Filters *tiles) {
     const int32_t lanes = tiles->build->lanes;
@@ -87,8 +91,9 @@ bool lower_winograd(const Filters *f, double direct) {
     p->channels = f->channels;
     p->group = group_of(&tiles);
     conv_connect(f, &p->conv);
+    p->taps = filters_pack_by_block(f, fill_taps, f->taps);
     p->conv.run_words = f->in_channels;
-    conv_pack(&tiles, &p->conv, (Parts){0, conv_panels(&tiles)}, fill_spectrum, POSITIONS);
+    conv_pack(&tiles, &p->conv, fill_spectrum, POSITIONS);
     Staging *s = &p->conv.staging;
     staging_plan(&tiles, s, staging_of_rows(&tiles), p->group, true);
     s->rows *= TILE;
