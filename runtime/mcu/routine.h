@@ -5,10 +5,11 @@
 
 #include "../portable/core.h"
 
-/* Routines have no landing pads for branch target identification. */
+/* Routines have no landing pads for branch target identification, and use r9, in which
+ * position-independent data has its base. */
 #if defined(__GNUC__) && defined(__thumb2__) && !defined(__ARM_FEATURE_BTI_DEFAULT) &&             \
     !defined(__ARM_BIG_ENDIAN) && __ARM_ARCH_PROFILE == 'M' && defined(__ARM_FEATURE_UNALIGNED) && \
-    !defined(INGOT_NO_ASSEMBLY)
+    !defined(__ARM_RWPI) && !defined(INGOT_NO_ASSEMBLY)
 #define INGOT_ROUTINES 1
 #if defined(__ARM_FEATURE_DSP)
 #define INGOT_DSP 1
@@ -29,6 +30,16 @@
 #define ROUTINE static __attribute__((naked, no_instrument_function, no_stack_protector))
 #else
 #define ROUTINE static __attribute__((naked, no_instrument_function))
+#endif
+
+/* Routines use every register, so an interrupt would find a reserved one changed. No macro tells of
+ * flags like -ffixed-r9, but under them this function does not compile. */
+#if defined(INGOT_ROUTINES)
+static __attribute__((used)) void routines_need_r8_to_r11(void) {
+    uint32_t a, b, c, d;
+    __asm__ __volatile__("" /* With a reserved register, define INGOT_NO_ASSEMBLY. */
+                         : "=h"(a), "=h"(b), "=h"(c), "=h"(d)::"r12", "lr");
+}
 #endif
 
 typedef void Routine(const void *in, void *out, const void *constants, int32_t count,

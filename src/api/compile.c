@@ -3,19 +3,9 @@
 #include "api/edges.h"
 #include "api/placement.h"
 
-#include <strings.h>
-
-/* A series that is too new to be listed gets the Cortex-M4's code, which runs on any core. */
-static const Target *find_target(Region *region, const char *name, Error *error) {
-    const Target *target = target_find(region, name, error);
-    if (target || strncasecmp(name, "stm32", 5) != 0) return target;
-    error_clear(error);
-    return target_find(region, "cortex-m4", error);
-}
-
 static bool check_target(Region *region, const Flag *flag, const char *value, Error *error) {
     (void)flag;
-    return find_target(region, value, error) != NULL;
+    return target_find(region, value, error) != NULL;
 }
 
 static bool check_tie(Region *region, const Flag *flag, const char *value, Error *error) {
@@ -77,9 +67,6 @@ static PlanOptions plan_options(const Target *target, const ingot_options *optio
     plan.small_code = option_is(options, "code", "small");
     plan.storage = storage_option(options);
     plan.threads = (int)option_count(options, "threads");
-    /* With little RAM a layer runs in many bands, and each would pack again. */
-    plan.packs_late = purpose.maybe_once && plan.threads == 1 && plan.level == LEVEL_TIME &&
-                      !plan.ram_limit && !plan.input_rows && !option_given(options, "dump");
     return plan;
 }
 
@@ -102,7 +89,7 @@ static const Program *compile_graph(Region *region, const Model *model,
                                     const ingot_options *options, Purpose purpose, Error *error) {
     const char *name = option_text(options, "target");
     if (!name) name = purpose.default_target;
-    const Target *target = find_target(region, purpose.plain ? "generic" : name, error);
+    const Target *target = target_find(region, purpose.plain ? "generic" : name, error);
     if (!target) return NULL;
     PlanOptions plan = plan_options(target, options, purpose);
     if (!purpose.plain && !plan_placement(region, options, &plan, error)) return NULL;

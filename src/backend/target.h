@@ -45,7 +45,6 @@ typedef struct PlanOptions {
     bool survey;       /* also find what each level would give */
     bool small_code;   /* layers share kernels */
     bool plain;        /* one whole layer at a time, on portable kernels, with nothing fused */
-    bool packs_late;   /* see host/late.h */
     Storage storage;
     int threads;
     /* The capacities of several RAMs, the fastest first; none means one arena. */

@@ -72,6 +72,15 @@ static bool needs_math(const char *code) {
     return strstr(code, "INFINITY") || strstr(code, "NAN");
 }
 
+static const char exact_floats[] =
+    "\n/* The kernels rely on NaN, infinity and the order of their sums. */\n"
+    "#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(_M_FP_FAST) || \\\n"
+    "    defined(__RECIPROCAL_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)\n"
+    "#error \"-Ofast and -ffast-math change this model's results: add -fno-fast-math after them\"\n"
+    "#elif defined(__clang__) && __clang_major__ >= 12\n"
+    "#pragma clang fp reassociate(off)\n"
+    "#endif\n";
+
 static void print_source(Emitter *e, Text *text, Map *defined) {
     const char *code = print_code(e), *preamble = e->program->options.target->preamble;
     if (e->options->includes) {
@@ -86,7 +95,9 @@ static void print_source(Emitter *e, Text *text, Map *defined) {
     Text needs = text_new(e->region);
     text_format(&needs, "%s %s", code, preamble ? preamble : "");
     for (int i = 0; i < e->guards.count; i++) text_format(&needs, " %s", e->guards.items[i]);
-    excerpt_print(text, runtime_files, needs.data, defined);
+    Text kernels = text_new(e->region);
+    if (excerpt_print(&kernels, runtime_files, needs.data, defined)) text_add(text, exact_floats);
+    text_add(text, kernels.data);
     if (e->constants.length) text_add(text, "\n/* ---- constants ---- */\n");
     text_append(text, e->constants.data, e->constants.length);
     print_step_macros(e, text);

@@ -119,13 +119,24 @@ static void keep_names(Excerpt *x, Strings names, const File *from) {
     }
 }
 
-void excerpt_print(Text *text, const Embedded *files, const char *code, Map *defined) {
+/* A type, or a list of fields, only holds them. */
+static bool computes_floats(const Item *item) {
+    bool floats = false;
+    for (int i = 0; i < item->uses.count; i++) {
+        const char *name = item->uses.items[i];
+        if (strcmp(name, "typedef") == 0 || strcmp(name, "X") == 0) return false;
+        floats |= strcmp(name, "float") == 0;
+    }
+    return floats;
+}
+
+bool excerpt_print(Text *text, const Embedded *files, const char *code, Map *defined) {
     Region *region = text->region;
     Excerpt x = {.region = region, .files = files};
     for (const Embedded *file = files; file->path; file++) read_file(&x, file);
     keep_names(&x, names_in(region, code), NULL);
     const File *file = NULL;
-    bool gap = false;
+    bool gap = false, floats = false;
     for (int e = 0; e < x.order.count; e++) {
         const Entry *entry = x.order.items[e];
         const Item *item = entry->item;
@@ -135,10 +146,12 @@ void excerpt_print(Text *text, const Embedded *files, const char *code, Map *def
         if (entry->file != file || (gap && item->kind != ITEM_ELSE && item->kind != ITEM_ENDIF))
             text_add(text, "\n");
         file = entry->file;
+        floats |= computes_floats(item);
         gap = false;
         text_append(text, item->text, item->length);
         text_add(text, "\n");
         for (int i = 0; i < item->names.count; i++)
             map_put(region, defined, item->names.items[i], text);
     }
+    return floats;
 }

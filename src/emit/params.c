@@ -46,7 +46,7 @@ static const char *define_routine(Emitter *e, const ConstantData *routine, int i
         text, name,
         ");\n}\n#define $ (__extension__(const void *) $_code)\n#else\n#define $ NULL\n#endif\n");
     LIST_PUSH(e->region, e->guards, routine->routine_for);
-    LIST_PUSH(e->region, e->guards, "ROUTINE");
+    LIST_PUSH(e->region, e->guards, "ROUTINE routines_need_r8_to_r11");
     return name;
 }
 

@@ -111,7 +111,7 @@ static bool run_in(Region *region, const Workshop *w, DeviceFigures *figures) {
     const DeviceJob *job = w->job;
     Record record;
     *figures = (DeviceFigures){
-        .has_cycles = job->count && strcmp(job->program->options.target->name, "cortex-m4") == 0};
+        .has_cycles = job->count && has_prefix(job->program->options.target->name, "cortex-m4")};
     if (!workshop_build(w) || !write_inputs(w) ||
         (job->count && !write_prices(w, figures->has_cycles)) || !workshop_emulate(w, job->count) ||
         !workshop_read(w, "record.bin", &record, sizeof record) || !check_record(w, &record))

@@ -37,6 +37,26 @@ class Generated(ProgramTest):
         self.assertEqual(public, {f"network_{n}" for n in ("reset", "run", "input_0", "output_0")})
         self.call("clang", "-std=c11", *WARNINGS, "-Wconversion", "-fsyntax-only", "network.c")
 
+    def test_fast_math_is_refused_where_floats_are_computed(self):
+        self.ingot("generate", dense_case(self.folder / "tiny"), "--self-test")
+        for compiler in ("gcc", "clang"):
+            for flag in ("-Ofast", "-ffast-math", "-ffinite-math-only"):
+                done = self.call(compiler, flag, "-c", "network.c", status=1)
+                self.assertIn("add -fno-fast-math", done.stderr)
+        self.build_and_run(SELF_TEST, "-Ofast", "-fno-fast-math", compiler="gcc")
+        integers = CASES / "tflite/ds-resnet-int8/model.tflite"
+        self.ingot("generate", integers, "--self-test", "--target", "cortex-m4", "--code", "small")
+        self.build_and_run(SELF_TEST, "-Ofast")
+
+    def test_assembly_is_refused_where_a_register_is_reserved(self):
+        self.ingot("generate", dense_case(self.folder / "tiny"), "--target", "cortex-m4")
+        build = "arm-none-eabi-gcc -mcpu=cortex-m4 -mfloat-abi=hard -O2 -S network.c".split()
+        for register in ("r8", "r9", "r10", "r11"):
+            done = self.call(*build, f"-ffixed-{register}", status=1)
+            self.assertIn("define INGOT_NO_ASSEMBLY", done.stderr)
+        self.call(*build, "-ffixed-r9", "-DINGOT_NO_ASSEMBLY")
+        self.assertNotRegex((self.folder / "network.s").read_text(), r"\br9\b")
+
     def test_the_same_command_writes_the_same_files(self):
         self.ingot("generate", MODEL, "-O", "ram", "-o", "a")
         self.ingot("generate", "-m", MODEL, "-O", "ram", "-o", "b")

@@ -32,6 +32,24 @@ class Commands(unittest.TestCase):
         self.assertEqual(done.returncode, 0, done.stderr)
         return json.loads(done.stdout)
 
+    def test_a_part_gets_its_own_core(self):
+        cores = {
+            "cortex-m4": ["STM32F411RE", "stm32wb55", "nRF52840", "nrf52832"],
+            "cortex-m4-nofpu": ["stm32wle5jc", "stm32wl55", "nrf52805", "nrf52811", "nrf52820"],
+            "cortex-m0": ["stm32wl33", "stm32f030"],
+        }
+        for core, parts in cores.items():
+            for part in parts:
+                self.assertEqual(self.report("analyze", MODEL, "--target", part)["target"], core)
+        soft, hard = (self.report("bench", MODEL, "--target", t) for t in ("stm32wl", "stm32f4"))
+        self.assertGreater(soft["estimated_cycles"], 10 * hard["estimated_cycles"])
+
+    def test_an_unknown_part_is_refused_with_the_nearest_names(self):
+        for typed, meant in (("stm32fo30", "stm32f0"), ("stm32xyz", "stm32"), ("nrf5299", "nrf52")):
+            done = run(INGOT, "analyze", MODEL, "--target", typed)
+            self.assertEqual(done.returncode, 2)
+            self.assertRegex(done.stderr, f"unknown target '{typed}'\n.*nearest names.* {meant}")
+
     def test_validates_in_a_folder_with_an_awkward_name(self):
         with tempfile.TemporaryDirectory(prefix="a b,$c'") as folder:
             data = ["-vi", CASE / "input_0.npy", "-vo", CASE / "output_0.npy"]

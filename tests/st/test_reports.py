@@ -96,7 +96,7 @@ class Reports(ProgramTest):
         footprint = self.read("st_ai_output/network_c_info.json")["memory_footprint"]
         self.assertEqual(footprint["series"], "stm32h7")
         self.assertGreater(footprint["kernel_flash"], 100)
-        old = ["--series", "stm32zz", "--verbose", "-c", "1", "--no-onnx-optimize", "--no-report"]
+        old = ["--series", "stm32f4", "--verbose", "-c", "1", "--no-onnx-optimize", "--no-report"]
         text = self.st("-m", self.tiny, *old, name="stm32ai").stdout
         self.assertRegex(text, r"\nmacc +: +211\n")
         self.assertEqual(self.files("stm32ai_ws"), {"network_report.json"})

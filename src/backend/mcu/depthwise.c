@@ -49,7 +49,9 @@ static const Loop *choose_loop(const Device *d, const Window *w, const Filters *
         (f->floats || f->packed.shrinks))
         return f->floats ? &helium_f32 : &helium_i8;
     if (f->floats)
-        return slides && w->size[1] <= FPU_SUMS && f->taps <= FPU_TAPS ? &fpu : &portable_f32;
+        return d->core->fpu && slides && w->size[1] <= FPU_SUMS && f->taps <= FPU_TAPS
+                   ? &fpu
+                   : &portable_f32;
     if (slides && w->size[0] == 3 && w->size[1] == 3 && filters_suit_dsp_slide(f)) return &dsp_3x3;
     return (w->size[1] == 1 || w->size[0] <= MOST_HEIGHT) && filters_suit_dsp_windows(f)
                ? &dsp_any

@@ -5,6 +5,9 @@ static const Core plain = {.tile_pixels = 2, .int_cost = 4, .float_cost = 4.5};
 static const Core m0 = {.tile_pixels = 1, .int_cost = 8, .float_cost = 250};
 static const Core m3 = {.tile_pixels = 2, .int_cost = 5, .float_cost = 100};
 
+static const Core rv32 = {.tile_pixels = 2, .int_cost = 4, .float_cost = 100};
+static const Core m4_no_fpu = {.dsp = true, .tile_pixels = 2, .int_cost = 4, .float_cost = 100};
+
 #define WITH_DSP .dsp = true, .fpu = true, .tile_pixels = 2, .int_cost = 4, .float_cost = 4.5
 static const Core m4 = {WITH_DSP}, m7 = {WITH_DSP, .fused = true};
 static const Core m55 = {WITH_DSP, .fused = true, .helium = true};
@@ -24,25 +27,28 @@ static const Target devices[] = {
     {DEVICE("cortex-m3", "Arm Cortex-M3", "scalar", m3),
      .aliases = "stm32f1* stm32f2* stm32l1* lpc17* sam3x*",
      .compiler_flags = "-mcpu=cortex-m3 -mthumb -mfloat-abi=soft", .board = "mps2-an385"},
-    {DEVICE("cortex-m4", "Arm Cortex-M4", "dsp", m4),
-     .aliases =
-         "cortex-m4f stm32f3* stm32f4* stm32g4* stm32l4* stm32mp15* stm32wb stm32wb1* stm32wb3* "
-         "stm32wb5* stm32wl stm32wl5* stm32wle* nrf52* samd51* apollo3* apollo4* ra4m1",
+    {DEVICE("cortex-m4", "Arm Cortex-M4 with an FPU", "dsp", m4),
+     .aliases = "cortex-m4f stm32f3* stm32f4* stm32g4* stm32l4* stm32mp1 stm32mp15* stm32wb "
+                "stm32wb1* stm32wb3* "
+                "stm32wb5* nrf52 nrf5283* nrf5284* samd51* apollo3* apollo4* ra4m1",
      .compiler_flags = "-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16",
      .board = "mps2-an386"},
+    {DEVICE("cortex-m4-nofpu", "Arm Cortex-M4 without an FPU", "dsp", m4_no_fpu),
+     .aliases = "stm32wl stm32wl5* stm32wle* nrf5280* nrf5281* nrf5282*",
+     .compiler_flags = "-mcpu=cortex-m4 -mthumb -mfloat-abi=soft", .board = "mps2-an386"},
     {DEVICE("cortex-m7", "Arm Cortex-M7", "dsp", m7),
      .aliases = "stm32 stm32f7* stm32h7* stellar-e sr5* imxrt10* imxrt11* teensy4* same70*",
      .compiler_flags = "-mcpu=cortex-m7 -mthumb -mfloat-abi=hard -mfpu=fpv5-d16",
      .board = "mps2-an500"},
     {DEVICE("cortex-m33", "Arm Cortex-M33 with the DSP extension", "dsp", m4),
-     .aliases = "stm32c5* stm32h5* stm32l5* stm32u3* stm32u5* stm32wba* rp2350 nrf53* nrf54* "
-                "nrf91* lpc55*",
+     .aliases = "stm32c5* stm32h5* stm32l5* stm32mp2* stm32u3* stm32u5* stm32wba* rp2350 nrf53* "
+                "nrf54* nrf91* lpc55*",
      .compiler_flags = "-mcpu=cortex-m33 -mthumb -mfloat-abi=hard -mfpu=fpv5-sp-d16",
      .board = "mps3-an547"},
     {DEVICE("cortex-m55", "Arm Cortex-M55, M52 and M85 with Helium", "helium", m55),
      .aliases = "cortex-m52 cortex-m85 stm32n6* stm32v8* apollo5* ra8*",
      .compiler_flags = "-mcpu=cortex-m55 -mthumb -mfloat-abi=hard", .board = "mps3-an547"},
-    {DEVICE("rv32", "32-bit RISC-V with multiplication", "scalar", plain),
+    {DEVICE("rv32", "32-bit RISC-V with multiplication", "scalar", rv32),
      .aliases = "riscv32 rv32i* esp32-c* esp32c* esp32-h2 esp32h2 gd32vf103*"},
 };
 
