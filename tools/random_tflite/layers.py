@@ -247,7 +247,9 @@ def custom(
 def mediapipe_transpose_conv(n: Net) -> list[Tensor]:
     x, stride, padding = n.data(image=True), n.between(1, 2), n.pick(1, 2)
     w = n.constant(n.noise([3, n.between(2, 4), n.between(2, 4), x.shape[3]], n.dtype))
-    size = [stride * (x.shape[i] - 1) + (stride if padding == 1 else w.shape[i]) for i in (1, 2)]
+    last = [x.shape[i] - 1 for i in (1, 2)]
+    ends = [min(k, at % stride + 1) if padding == 1 else k for at, k in zip(last, w.shape[1:3])]
+    size = [stride * at + end for at, end in zip(last, ends)]
     inputs = [x, w, n.constant(n.noise([3], n.dtype))]
     return custom(
         n, "Convolution2DTransposeBias", inputs, [[x.shape[0], *size, 3]], padding, stride, stride

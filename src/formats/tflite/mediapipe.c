@@ -17,9 +17,10 @@ Tensor *tflite_transpose_conv_bias(Op *op) {
     conv.padding = padding == 1 ? PADDING_SAME : padding == 2 ? PADDING_VALID : -1;
     for (int i = 0; i < 2; i++) {
         int64_t stride = conv.stride[i] = field(op, FIELD_STRIDE_H - i);
-        int64_t window = op->in[1]->shape.dim[1 + i];
-        bool crops = conv.padding == PADDING_SAME && window > stride;
-        conv.size[i] = stride * (op->in[0]->shape.dim[1 + i] - 1) + (crops ? stride : window);
+        int64_t window = op->in[1]->shape.dim[1 + i], last = op->in[0]->shape.dim[1 + i] - 1;
+        /* MediaPipe crops what a convolution of the input, not of the output, would pad. */
+        int64_t crop = conv.padding == PADDING_SAME && stride > 0 ? window - last % stride - 1 : 0;
+        conv.size[i] = stride * last + window - (crop > 0 ? crop : 0);
     }
     return tflite_transposed(op, conv);
 }
