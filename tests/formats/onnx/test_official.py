@@ -1,4 +1,5 @@
-"""ONNX's own tests, from Debian's libonnx-testdata: each passes or is refused by name.
+"""ONNX's own tests, from Debian's libonnx-testdata: each passes, but for those that
+official_refused.txt lists, which are refused by name.
 
 The tests pass everything as inputs. Where a shape, an axis or a scale is among them, all inputs but
 the first are made constants, and failing that all. INGOT_CASES=resize,lstm runs some of them, and
@@ -17,7 +18,8 @@ from pathlib import Path
 from corpus import Array, read_npy
 
 DATA = Path("/usr/share/libonnx-testdata/data")
-LEAST_PASSING = {"node": 702, "pytorch-converted": 81, "pytorch-operator": 30, "simple": 14}
+SUITES = ("node", "pytorch-converted", "pytorch-operator", "simple")
+REFUSED = set(Path(__file__).with_name("official_refused.txt").read_text().split())
 PARTS = os.environ.get("INGOT_CASES", "").split(",")
 KINDS = {1: "f4", 2: "u1", 3: "i1", 5: "i2", 6: "i4", 7: "i8", 9: "b1", 10: "f2", 11: "f8"}
 
@@ -103,6 +105,12 @@ def ingot(*words):
     )
 
 
+def refusal(done):
+    is_named = done.returncode == 1 and "error: " in done.stderr
+    is_fault = "internal" in done.stderr or "Sanitizer" in done.stderr
+    return "refused" if is_named and not is_fault else "wrong", done.stderr
+
+
 def outcome(folder):
     """'passed', 'refused' or 'wrong', and the reason."""
     model, data = folder / "model.onnx", folder / "test_data_set_0"
@@ -116,8 +124,10 @@ def outcome(folder):
                 for k in range(len(list(data.glob("output_*"))))
             ]
         except (KeyError, TypeError, IndexError, OverflowError):
-            done = ingot("analyze", model)  # data of a type that ingot lacks
-            return "refused" if done.returncode in (0, 1) else "wrong", done.stderr
+            done = ingot("analyze", model)
+            if done.returncode == 0:
+                return "wrong", "it is accepted, with data of a type that ingot lacks"
+            return refusal(done)
         for variable in sorted({len(names), min(1, len(names)), 0}, reverse=True):
             words = [("-i", scratch / f"{k}.npy") for k in range(variable)]
             words += [
@@ -129,13 +139,7 @@ def outcome(folder):
             if done.returncode != 1 or "--input-value" not in done.stderr:
                 break
         if done.returncode:
-            is_named = (
-                done.returncode == 1 and "error: " in done.stderr and "internal" not in done.stderr
-            )
-            return (
-                "refused" if is_named and "Sanitizer" not in done.stderr else "wrong",
-                done.stderr,
-            )
+            return refusal(done)
         for k, want in enumerate(wanted):
             if why := departure(read_npy(scratch / f"output_{k}.npy"), want):
                 return "wrong", f"output {k}: {why}"
@@ -143,23 +147,23 @@ def outcome(folder):
 
 
 class Official(unittest.TestCase):
-    def test_each_passes_or_is_refused(self):
-        for suite, least in LEAST_PASSING.items():
-            folders = [
-                f for f in sorted((DATA / suite).iterdir()) if any(part in f.name for part in PARTS)
-            ]
-            whole = PARTS == [""] and not os.environ.get("INGOT_SANITIZED")
-            folders = folders if whole or PARTS != [""] else folders[::4]
-            with self.subTest(suite), ThreadPoolExecutor(os.cpu_count()) as pool:
-                results = list(zip(folders, pool.map(outcome, folders)))
-                lines = {kind: [] for kind in ("passed", "refused", "wrong")}
-                for folder, (kind, why) in results:
-                    lines[kind].append(f"{folder.name}: {why.strip()}")
-                print(f"{suite}: {len(lines['passed'])} of {len(folders)} pass")
-                if PARTS != [""]:
-                    print(*lines["refused"], sep="\n")
-                self.assertFalse(lines["wrong"], "\n" + "\n".join(lines["wrong"]))
-                self.assertGreaterEqual(len(lines["passed"]), least if whole else 0)
+    def test_each_passes_unless_it_is_listed(self):
+        folders = [f for suite in SUITES for f in sorted((DATA / suite).iterdir())]
+        names = {f: str(f.relative_to(DATA)) for f in folders}
+        self.assertLessEqual(REFUSED, set(names.values()))
+        folders = [f for f in folders if any(part in f.name for part in PARTS)]
+        if PARTS == [""] and os.environ.get("INGOT_SANITIZED"):
+            folders = folders[::4]
+        self.assertTrue(folders)
+        faults = []
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for folder, (kind, why) in zip(folders, pool.map(outcome, folders)):
+                expected = "refused" if names[folder] in REFUSED else "passed"
+                if kind != expected:
+                    faults.append(f"{names[folder]}: {kind}, not {expected}: {why.strip()}")
+                elif kind == "refused" and PARTS != [""]:
+                    print(f"{names[folder]}: {why.strip()}")
+        self.assertFalse(faults, "\n" + "\n".join(faults))
 
 
 if __name__ == "__main__":
