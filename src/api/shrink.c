@@ -23,6 +23,13 @@ static const Flag flags[] = {
      .help = "typical samples, to guide --quantize and --compression: a file or a folder of images "
              "for each input",
      .repeats = true},
+    {.name = "max-error",
+     .value = "SHARE",
+     .help = "refuse a lossy result whose RMS error is over this share of an output's standard "
+             "deviation",
+     .fallback = "0.25",
+     .check = flag_real,
+     .most = 1e9},
 };
 
 const FlagGroup shrink_flags = {"Shrinking", COMPILING_COMMANDS, flags, COUNT_OF(flags)};
@@ -67,19 +74,14 @@ static bool make_calibration(Region *region, const Graph *graph, const ingot_opt
     return calibration_synthesize(region, graph, formats, batch, error);
 }
 
-static bool has_integer(EdgeTypes types) {
-    for (int i = 0; i < types.count; i++)
-        if (types.items[i] != TYPE_F32) return true;
-    return false;
-}
-
 bool shrink_model(Region *region, const Model *model, const ingot_options *options,
                   PassOptions *passes, Shrunk *shrunk, Error *error) {
     ShrinkOptions wanted = {.quantize = option_given(options, "quantize"),
-                            .integer_inputs = has_integer(passes->input_types),
-                            .integer_outputs = has_integer(passes->output_types),
+                            .input_types = passes->input_types,
+                            .output_types = passes->output_types,
                             .loss = loss_option(options),
-                            .dense_only = option_given(options, "st-defaults")};
+                            .dense_only = option_given(options, "st-defaults"),
+                            .max_error = option_number(options, "max-error")};
     Calibration calibration = {.synthetic = !option_given(options, "calibration"),
                                .progress = options_progress(options)};
     if (!options_are_lossy(options))
@@ -126,6 +128,15 @@ static void report_float_layers(Report *report, json_t *json, const Shrunk *shru
     }
     if (count > MOST_NAMED)
         report_line(report, "", "  and %d more, which --json lists", count - MOST_NAMED);
+    names = report_put(report, json, "unvaried_inputs", json_array());
+    for (int i = 0; i < shrunk->unvaried_inputs.count; i++) {
+        const char *name = shrunk->unvaried_inputs.items[i];
+        report_push(report, names, report_string(report, name));
+        report_line(report, "",
+                    "what depends on input '%s' stays float, as it has one value in all samples: "
+                    "give it real ones, or tie it with --state",
+                    printable(report->region, name));
+    }
 }
 
 static void report_widths(Report *report, json_t *json, const Shrunk *shrunk) {
@@ -162,10 +173,11 @@ static void report_deviations(Report *report, json_t *json, const Shrunk *shrunk
         report_put(report, output, "name", report_string(report, d->name));
         report_put(report, output, "rmse", report_real(d->rmse));
         report_put(report, output, "relative", report_real(d->relative));
+        report_put(report, output, "error", report_real(d->loss));
         if (d->same_class >= 0)
             report_put(report, output, "same_class", report_real(d->same_class));
-        report_line(report, "", "  '%s': RMSE %.3g, %.2f%% of its size%s",
-                    printable(region, d->name), d->rmse, 100 * d->relative,
+        report_line(report, "", "  '%s': RMSE %.3g, %.2f%% of its size, %.2g of its deviation%s",
+                    printable(region, d->name), d->rmse, 100 * d->relative, d->loss,
                     d->same_class < 0
                         ? ""
                         : region_format(region, "; same top class in %.1f%%", 100 * d->same_class));

@@ -7,20 +7,26 @@
 
 enum { MOST_SAMPLES = 64, FEWEST_SAMPLES = 8, MOST_VALUES = 1 << 20, SEED = 9 };
 
+bool calibration_varies(const Tensor *input, const void *data, int64_t count) {
+    int64_t values = count * tensor_count(input);
+    for (int64_t i = 1; i < values; i++)
+        if (element_get(input->type, data, i) != element_get(input->type, data, 0)) return true;
+    return !values;
+}
+
 bool calibration_check(const Port *port, const void *data, int64_t count, Error *error) {
     const Tensor *tensor = port->tensor;
     int64_t size = tensor_count(tensor);
-    bool varies = false;
     for (int64_t i = 0; i < count * size; i++) {
         double value = element_get(tensor->type, data, i);
         if (!isfinite(value))
             return FAIL(error, "sample %lld, value %lld is %s\n  remove that sample, or mend it",
                         (long long)(i / size), (long long)(i % size),
                         isnan(value) ? "not a number" : "infinite");
-        varies |= value != element_get(tensor->type, data, 0);
     }
     /* A second input, such as a mask or a first state, may well be constant. */
-    return varies || tensor != tensor->graph->inputs.items[0].tensor ||
+    return calibration_varies(tensor, data, count) ||
+           tensor != tensor->graph->inputs.items[0].tensor ||
            FAIL(error,
                 "every value for input '%s' is %g, which tells nothing of its range\n  give real "
                 "samples: a hundred or so, as varied as the model will meet",

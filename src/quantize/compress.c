@@ -6,7 +6,7 @@
 #include "base/arithmetic.h"
 #include "passes/rewrite.h"
 #include "quantize/filters.h"
-#include "quantize/shrink.h"
+#include "quantize/trials.h"
 
 enum { FEWEST_BITS = 3, MOST_BITS = 8, TRIAL_BITS = 4, MOST_TRIAL_SAMPLES = 32 };
 /* Multiplications for all trials together; a large model gets fewer samples. */
@@ -95,7 +95,7 @@ static bool study_inputs(Region *region, Compressor *c, Error *error) {
     if (observer) c->work = observer_work(observer);
     for (int i = 0; i < c->filters.all.count; i++) {
         const Filter *filter = c->filters.all.items[i];
-        c->choices[i].fragile = filter_is_fragile(filter, 0);
+        c->choices[i].fragile = filter_is_fragile(filter);
         c->choices[i].open = !c->choices[i].fragile && gains_by_few_bits(filter);
     }
     region_free(scope);
@@ -180,15 +180,53 @@ static void spend_bits(Compressor *c, Loss loss) {
     }
 }
 
+/* The sites of this change (trials.h) are the filters, then all embeddings as one. */
+static const Graph *build(Region *region, void *context, const bool *tried, Error *error) {
+    Compressor c = *(const Compressor *)context;
+    int count = c.filters.all.count;
+    c.choices = region_copy(region, c.choices, (size_t)count * sizeof(Choice));
+    for (int i = 0; tried && i < count; i++) c.choices[i].bits *= tried[i];
+    c.embeddings &= !tried || tried[count];
+    return apply_choices(region, &c, error);
+}
+
+static bool is_lossy(const void *context, int site) {
+    const Compressor *c = context;
+    if (site == c->filters.all.count) return c->embeddings;
+    return c->choices[site].bits &&
+           c->choices[site].bits < 8 * type_size(c->filters.all.items[site]->weights->type);
+}
+
+static bool spare(void *context, int site) {
+    Compressor *c = context;
+    if (site == c->filters.all.count) {
+        c->embeddings = false;
+    } else {
+        int *bits = &c->choices[site].bits;
+        *bits = *bits == MOST_BITS ? 0 : MIN(*bits + 2, MOST_BITS);
+    }
+    return true;
+}
+
+static const char *blame(Region *region, const void *context, int site) {
+    const Compressor *c = context;
+    return region_format(region, "%s\n  choose a lower --compression%s",
+                         site < c->filters.all.count
+                             ? node_text(region, c->filters.all.items[site]->node)
+                             : "an embedding",
+                         c->calibration->synthetic ? ", give real samples with --calibration" : "");
+}
+
 static bool needs_trials(const Filters *filters, Loss loss) {
     for (int i = 0; i < filters->all.count; i++)
         if (budget_of(filters->all.items[i], loss) < MOST_BITS) return true;
     return false;
 }
 
-bool shrink_weights(Region *region, const ShrinkOptions *options, const Calibration *calibration,
+bool shrink_weights(Region *region, const Judge *judge, const Calibration *calibration,
                     Shrunk *shrunk, Error *error) {
     Region *scope = region_child(region);
+    const ShrinkOptions *options = &shrunk->options;
     Loss loss = options->loss;
     Compressor c = {.graph = shrunk->graph,
                     .calibration = calibration,
@@ -198,7 +236,12 @@ bool shrink_weights(Region *region, const ShrinkOptions *options, const Calibrat
         (!needs_trials(&c.filters, loss) || try_each_layer(scope, &c, error))) {
         spend_bits(&c, loss);
         c.embeddings = !options->dense_only;
-        shrunk->graph = apply_choices(region, &c, error);
+        /* The user asked for these widths. */
+        int sites = c.filters.all.count + 1;
+        bool *dear = NEW_ARRAY(scope, bool, sites);
+        for (int site = 0; site < sites; site++) dear[site] = true;
+        Change change = {&c, sites, dear, build, is_lossy, spare, blame};
+        change_with_care(region, &change, judge, calibration->progress, shrunk, error);
     }
     for (int i = 0; i < c.filters.all.count; i++) {
         const Filter *filter = c.filters.all.items[i];

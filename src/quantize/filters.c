@@ -79,7 +79,7 @@ void filters_observe(Region *region, const Filters *filters, const Observer *obs
 }
 
 /* Rounding to a step adds the variance step^2 / 12, or at worst loses the value. */
-bool filter_is_fragile(const Filter *filter, double in_step) {
+bool filter_is_fragile(const Filter *filter) {
     const Moments *m = filter->moments;
     if (!m || m->count < FEWEST_PATCHES) return false;
     int32_t channels = filter->weights->shape.dim[0];
@@ -93,8 +93,7 @@ bool filter_is_fragile(const Filter *filter, double in_step) {
             double w = tensor_real(filter->weights, first + j);
             double variance = fmax(moments_covariance(m, c / (channels / m->groups), j, j), 0);
             signal += w * w * variance;
-            noise += fmin(step * step / 12, w * w) * variance +
-                     w * w * fmin(in_step * in_step / 12, variance);
+            noise += fmin(step * step / 12, w * w) * variance;
         }
     }
     return noise > MOST_NOISE * signal;

@@ -31,9 +31,9 @@ void filters_watch(Region *region, const Filters *filters, const Graph *graph, T
 void filters_observe(Region *region, const Filters *filters, const Observer *observer,
                      int64_t samples);
 
-/* Whether 8 bits would drown the layer's signal, as when one input is in volts and the next in
- * microvolts: for its weights, or also for inputs in steps of `in_step`. */
-bool filter_is_fragile(const Filter *filter, double in_step);
+/* Whether 8-bit weights would drown the layer's signal, as when one input is in volts and the next
+ * in microvolts. */
+bool filter_is_fragile(const Filter *filter);
 
 typedef struct {
     Tensor *weights; /* int8, with a scale for each output channel */

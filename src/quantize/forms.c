@@ -5,13 +5,9 @@
 
 #include <math.h>
 
-/* One operand of a sum may be this much wider than the other. Beyond lie masks, which add a huge
- * negative number and would leave no step for the values that matter. */
-enum { WIDEST_RATIO = 200 };
 /* A slice that is this much narrower than its whole, such as one part of a packed state, deserves a
  * scale of its own. */
 enum { NARROW_SLICE = 8 };
-#define COARSEST_EXPONENT 0.5f /* a step of it changes a softmax's odds by 65% */
 
 static bool range_known(const Fact *facts, const Tensor *tensor, Range *range) {
     if (tensor->type != TYPE_F32) return false;
@@ -51,27 +47,6 @@ static Tensor *table_argument(const Fact *facts, const Node *node) {
     return is_gentle(node) ? argument : NULL;
 }
 
-static bool adds_mask(const Fact *facts, const Node *node) {
-    Range ranges[2] = {0};
-    for (int i = 0; i < 2; i++) range_known(facts, node->inputs[i], &ranges[i]);
-    for (int i = 0; i < 2; i++)
-        if (!tensor_is_fixed(node->inputs[i]) &&
-            ranges[!i].high - ranges[!i].low > WIDEST_RATIO * (ranges[i].high - ranges[i].low))
-            return true;
-    return false;
-}
-
-static Form binary_form(const Fact *facts, const Node *node) {
-    BinaryKind kind = node->attributes.binary;
-    if (kind != BINARY_MUL && adds_mask(facts, node)) return FORM_FLOAT;
-    return kind <= BINARY_MUL ? FORM_SCALED : FORM_FLOAT;
-}
-
-static Form filter_form(const Filter *filter, Range input) {
-    return filter && !filter_is_fragile(filter, range_quant(input).scale) ? FORM_FILTER
-                                                                          : FORM_FLOAT;
-}
-
 static bool averages_all(const Node *node) {
     const PoolAttributes *pool = &node->attributes.pool;
     for (int k = 0; k < 2; k++)
@@ -88,7 +63,7 @@ static Form possible_form(const Filters *filters, Fact *facts, const Node *node)
         if (!range_known(facts, node->inputs[i], &range)) return FORM_FLOAT;
     switch (node->op) {
     case OP_CONV:
-    case OP_CONV_TRANSPOSE: return filter_form(filter_of(filters, node), range);
+    case OP_CONV_TRANSPOSE: return filter_of(filters, node) ? FORM_FILTER : FORM_FLOAT;
     case OP_MATMUL: return FORM_SCALED;
     case OP_RESHAPE:
     case OP_COPY:
@@ -105,34 +80,14 @@ static Form possible_form(const Filters *filters, Fact *facts, const Node *node)
     case OP_BINARY:
         facts[node->outputs[0]->id].argument = table_argument(facts, node);
         if (facts[node->outputs[0]->id].argument) return FORM_TABLE;
-        return node->op == OP_BINARY ? binary_form(facts, node) : FORM_FLOAT;
+        return node->op == OP_BINARY && node->attributes.binary <= BINARY_MUL ? FORM_SCALED
+                                                                              : FORM_FLOAT;
     default: return FORM_FLOAT;
     }
 }
 
 static bool is_layer(const Node *node, Form form) {
     return form == FORM_FILTER || (form != FORM_FLOAT && node->op == OP_MATMUL);
-}
-
-/* A loop is taken for a recurrent layer, whose inputs go to its gates. */
-static bool exponentiates(const Node *node) {
-    UnaryKind kind = node->op == OP_UNARY ? node->attributes.unary.kind : UNARY_IDENTITY;
-    return node->op == OP_SOFTMAX || node->op == OP_SCAN || kind == UNARY_SIGMOID ||
-           kind == UNARY_TANH || kind == UNARY_EXP;
-}
-
-static void keep_exponents_fine(const Graph *graph, Fact *facts) {
-    for (int n = graph->nodes.count - 1; n >= 0; n--) {
-        const Node *node = graph->nodes.items[n];
-        Fact *result = &facts[node->outputs[0]->id];
-        if (result->exponent && range_quant(result->range).scale > COARSEST_EXPONENT)
-            result->form = FORM_FLOAT, result->argument = NULL;
-        bool passes_on = node->op <= OP_CONCAT ||
-                         (node->op == OP_BINARY && node->attributes.binary <= BINARY_SUB);
-        if (!exponentiates(node) && !(passes_on && result->exponent)) continue;
-        for (int i = 0; i < node->input_count; i++)
-            if (!tensor_is_fixed(node->inputs[i])) facts[node->inputs[i]->id].exponent = true;
-    }
 }
 
 static void mark_wanted(const Graph *graph, Fact *facts) {
@@ -178,25 +133,25 @@ static void settle(Fact *facts, const Node *node) {
     if (!is_layer(node, result->form) && !(ready && pays)) result->form = FORM_FLOAT;
     result->ready = result->form != FORM_FLOAT;
     result->follows_layer = result->ready && (follows_layer || is_layer(node, result->form));
-    if (result->form == FORM_MOVE) share_scale(facts, node);
 }
 
-void choose_forms(const Graph *graph, const Filters *filters, const ShrinkOptions *options,
-                  Fact *facts) {
+void choose_forms(const Graph *graph, const Filters *filters, const Precision *precisions,
+                  bool eager, Fact *facts) {
     for (int id = 0; id < graph->tensors.count; id++) {
         facts[id].same_scale_as = id;
         facts[id].ready = graph->tensors.items[id]->role == ROLE_INPUT;
     }
-    for (int i = 0; options->integer_outputs && i < graph->outputs.count; i++)
-        if (!tensor_is_fixed(graph->outputs.items[i].tensor))
-            facts[graph->outputs.items[i].tensor->id].wanted = true;
     for (int n = 0; n < graph->nodes.count; n++) {
         const Node *node = graph->nodes.items[n];
-        facts[node->outputs[0]->id].form = possible_form(filters, facts, node);
+        if (precisions[n] == PRECISION_INT8)
+            facts[node->outputs[0]->id].form = possible_form(filters, facts, node);
     }
-    keep_exponents_fine(graph, facts);
     mark_wanted(graph, facts);
-    for (int n = 0; n < graph->nodes.count; n++) settle(facts, graph->nodes.items[n]);
+    for (int n = 0; n < graph->nodes.count; n++) {
+        const Node *node = graph->nodes.items[n];
+        if (!eager) settle(facts, node);
+        if (facts[node->outputs[0]->id].form == FORM_MOVE) share_scale(facts, node);
+    }
 }
 
 Quant chosen_quant(const Fact *facts, const Tensor *tensor) {

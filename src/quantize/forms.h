@@ -15,19 +15,23 @@ typedef enum {
     FORM_SOFTMAX,
 } Form;
 
+/* The least that a node may compute in, from the cheapest to the most exact. */
+typedef enum { PRECISION_INT8, PRECISION_INT8_WEIGHTS, PRECISION_FLOAT } Precision;
+
 /* What is known of a tensor. */
 typedef struct {
-    bool ranged; /* it is float, and was finite in every sample */
+    bool ranged; /* it is float, and the samples show its range */
     Range range;
     Form form;          /* of the node that makes it */
     Tensor *argument;   /* of a table */
     bool ready, wanted; /* it is to be had in int8 at no cost; a layer will need it so */
-    bool exponent;      /* it ends up in one, where its absolute error counts */
     bool follows_layer; /* through integer nodes alone */
     int same_scale_as;  /* a tensor's id; following these leads to the one with the whole range */
 } Fact;
 
-/* Completes the facts, which are by tensor id and have their ranges. */
-void choose_forms(const Graph *graph, const Filters *filters, const ShrinkOptions *options,
-                  Fact *facts);
+/* Completes the facts, which are by tensor id and have their ranges, and `wanted` for the outputs
+ * that must be integers. `precisions` are by node. With `eager`, a node takes its integer form even
+ * where that does not pay. */
+void choose_forms(const Graph *graph, const Filters *filters, const Precision *precisions,
+                  bool eager, Fact *facts);
 Quant chosen_quant(const Fact *facts, const Tensor *tensor);

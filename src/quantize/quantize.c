@@ -1,23 +1,36 @@
 /* Post-training quantisation: watch the float graph on the samples, choose each node's form, and
  * rebuild it. In the new graph every old float tensor still maps to a float one, an integer node's
  * being its dequantised result; an integer reader looks through that conversion, and those that end
- * up with no reader are dropped. */
+ * up with no reader are dropped.
+ *
+ * The sites of this change (trials.h) are the nodes, then the inputs, then the outputs. */
+#include "base/arithmetic.h"
 #include "passes/rewrite.h"
 #include "quantize/forms.h"
+#include "quantize/trials.h"
+
+#include <string.h>
 
 enum { TABLE_SIZE = 256 };
 
 typedef struct {
-    const ShrinkOptions *options;
+    const Graph *graph;
     Shrunk *shrunk;
     Filters filters;
+    Fact *measured; /* by tensor id, with the ranges alone */
+    /* By site: the least that it may have, and what it had in the last whole graph. */
+    Precision *allowed, *taken;
+
+    /* The rest is for one build. */
+    Precision *precisions;
+    int site;
     Fact *facts;
     /* By tensor id: it in int8; and a table's real values, as a constant. */
     Tensor **integers, **curves;
 } Quantizer;
 
 static bool calibrate(Region *region, Quantizer *q, const Calibration *calibration, Error *error) {
-    const Graph *graph = q->shrunk->graph;
+    const Graph *graph = q->graph;
     Region *scope = region_child(region);
     Tensors watched = {0};
     const int *readers = graph_count_readers(scope, graph);
@@ -40,11 +53,39 @@ static bool calibrate(Region *region, Quantizer *q, const Calibration *calibrati
         progress_report(calibration->progress, "calibrating", sample + 1, count);
     }
     for (int i = 0; i < floats; i++) {
-        Fact *fact = &q->facts[watched.items[i]->id];
+        Fact *fact = &q->measured[watched.items[i]->id];
         fact->ranged = histogram_range(histograms[i], &fact->range);
     }
     region_free(scope);
     return observer != NULL;
+}
+
+/* An input with one value in all samples, as a first state or a full mask, will have others in use.
+ * The samples then show the range of nothing that depends on it, and no trial can tell. */
+static void forget_unvaried(Region *region, Quantizer *q, Batch batch) {
+    const Graph *graph = q->graph;
+    bool *unknown = NEW_ARRAY(region, bool, graph->tensors.count);
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const Port *port = &graph->inputs.items[i];
+        if (calibration_varies(port->tensor, batch.data[i], batch.count)) continue;
+        unknown[port->tensor->id] = true;
+        LIST_PUSH(region, q->shrunk->unvaried_inputs, port->name);
+    }
+    /* The second sweep is for what reaches a state. */
+    for (int sweep = 0; sweep < 2; sweep++) {
+        for (int n = 0; n < graph->nodes.count; n++) {
+            const Node *node = graph->nodes.items[n];
+            bool depends = false;
+            for (int i = 0; i < node->input_count; i++)
+                depends |= !tensor_is_fixed(node->inputs[i]) && unknown[node->inputs[i]->id];
+            for (int k = 0; k < node->output_count; k++) unknown[node->outputs[k]->id] = depends;
+        }
+        for (int i = 0; i < graph->updates.count; i++) {
+            Update update = graph->updates.items[i];
+            unknown[update.state->id] = !tensor_is_fixed(update.next) && unknown[update.next->id];
+        }
+    }
+    for (int id = 0; id < graph->tensors.count; id++) q->measured[id].ranged &= !unknown[id];
 }
 
 static Tensor *in_int8(Rewrite *r, Tensor *old) {
@@ -122,10 +163,10 @@ static void note_float(Region *region, Shrunk *shrunk, const Node *node) {
 /* A layer that stays float, as those in a loop do, can still have 8-bit weights. */
 static Tensor *keep_float(Rewrite *r, const Node *node, Tensor **inputs) {
     Quantizer *q = r->context;
-    note_float(r->b->region, q->shrunk, node);
+    if (q->precisions[q->site] == PRECISION_FLOAT) return NULL;
     const Filter *filter = filter_of(&q->filters, node);
     if (!filter) return build_narrow_embedding(r->b, node, inputs);
-    if (filter->weights->type != TYPE_F32 || filter_is_fragile(filter, 0)) return NULL;
+    if (filter->weights->type != TYPE_F32 || filter_is_fragile(filter)) return NULL;
     return build_rounded(r->b, node, inputs[0], filter_round(r->b, filter, 8, NULL, 0), NO_QUANT);
 }
 
@@ -134,7 +175,11 @@ static Tensor *rule(Rewrite *r, const Node *node, Tensor **inputs) {
     Tensor *old = node->outputs[0], *y;
     Form form = r->in_body ? FORM_FLOAT : q->facts[old->id].form;
     switch (form) {
-    case FORM_FLOAT: return keep_float(r, node, inputs);
+    case FORM_FLOAT:
+        note_float(r->b->region, q->shrunk, node);
+        y = keep_float(r, node, inputs);
+        if (y) q->taken[q->site] = PRECISION_INT8_WEIGHTS;
+        return y;
     case FORM_FILTER: y = build_filter(r, node); break;
     case FORM_TABLE: y = build_table(r, node); break;
     case FORM_MEAN:
@@ -144,48 +189,154 @@ static Tensor *rule(Rewrite *r, const Node *node, Tensor **inputs) {
     default: y = build_alike(r, node, inputs, form);
     }
     q->shrunk->integer_layers++;
+    q->taken[q->site] = PRECISION_INT8;
     builder_name(y, old->name);
     q->integers[old->id] = y;
     return build_dequantize(r->b, y);
 }
 
-static bool takes_int8(const Quantizer *q, const Tensor *tensor) {
-    return !tensor_is_fixed(tensor) && q->facts[tensor->id].ranged;
+/* The input or output that a site past the nodes stands for. */
+static const Port *edge_at(const Graph *graph, int site, bool *is_input) {
+    int index = site - graph->nodes.count;
+    *is_input = index < graph->inputs.count;
+    return *is_input ? &graph->inputs.items[index]
+                     : &graph->outputs.items[index - graph->inputs.count];
+}
+
+static int count_sites(const Graph *graph) {
+    return graph->nodes.count + graph->inputs.count + graph->outputs.count;
+}
+
+static Tensor *at_edge(Rewrite *r, int site, Tensor *old) {
+    Quantizer *q = r->context;
+    q->taken[site] = q->precisions[site];
+    return q->precisions[site] == PRECISION_INT8 ? build_dequantize(r->b, in_int8(r, old))
+                                                 : rewrite_mapped(r, old);
 }
 
 static const Graph *rebuild(Region *region, Quantizer *q, Error *error) {
     static const Rewriter rewriter = {.rule = rule};
-    const Graph *graph = q->shrunk->graph;
+    const Graph *graph = q->graph;
     Rewrite *r = rewrite_begin(region, graph, &rewriter, q, error);
+    int edge = graph->nodes.count;
     for (int i = 0; i < graph->inputs.count; i++) {
         Tensor *old = graph->inputs.items[i].tensor;
         rewrite_input(r, &graph->inputs.items[i]);
-        if (q->options->integer_inputs && takes_int8(q, old))
-            r->mapped[old->id] = build_dequantize(r->b, in_int8(r, old));
+        r->mapped[old->id] = at_edge(r, edge++, old);
     }
-    rewrite_nodes(r);
-    for (int i = 0; i < graph->outputs.count; i++) {
-        Tensor *old = graph->outputs.items[i].tensor;
-        bool narrow = q->options->integer_outputs && takes_int8(q, old);
+    for (q->site = 0; q->site < graph->nodes.count && !error->failed; q->site++) {
+        const Node *node = graph->nodes.items[q->site];
+        q->taken[q->site] = PRECISION_FLOAT;
+        rewrite_node(r, node);
+        if (node->origin) error_prefix(error, "%s", layer_text(region, node->origin->layer));
+    }
+    for (int i = 0; i < graph->outputs.count && !error->failed; i++)
         rewrite_output(r, &graph->outputs.items[i],
-                       narrow ? build_dequantize(r->b, in_int8(r, old)) : rewrite_mapped(r, old));
-    }
+                       at_edge(r, edge++, graph->outputs.items[i].tensor));
     return rewrite_finish(r);
 }
 
-bool shrink_to_int8(Region *region, const ShrinkOptions *options, const Calibration *calibration,
+static const Graph *build(Region *region, void *context, const bool *tried, Error *error) {
+    Quantizer q = *(const Quantizer *)context;
+    int sites = count_sites(q.graph), tensors = q.graph->tensors.count;
+    q.facts = region_copy(region, q.measured, (size_t)tensors * sizeof(Fact));
+    q.integers = NEW_ARRAY(region, Tensor *, tensors);
+    q.curves = NEW_ARRAY(region, Tensor *, tensors);
+    q.precisions = NEW_ARRAY(region, Precision, sites);
+    for (int site = 0; site < sites; site++)
+        q.precisions[site] = !tried        ? q.allowed[site]
+                             : tried[site] ? q.taken[site]
+                                           : PRECISION_FLOAT;
+    for (int i = 0, first = sites - q.graph->outputs.count; first + i < sites; i++)
+        if (q.precisions[first + i] == PRECISION_INT8)
+            q.facts[q.graph->outputs.items[i].tensor->id].wanted = true;
+    if (tried) q.taken = NEW_ARRAY(region, Precision, sites), q.shrunk = NEW(region, Shrunk);
+    q.shrunk->integer_layers = 0;
+    memset(&q.shrunk->float_layers, 0, sizeof q.shrunk->float_layers);
+    choose_forms(q.graph, &q.filters, q.precisions, tried != NULL, q.facts);
+    return rebuild(region, &q, error);
+}
+
+static bool is_lossy(const void *context, int site) {
+    return ((const Quantizer *)context)->taken[site] != PRECISION_FLOAT;
+}
+
+/* The type of an edge is the user's choice. */
+static bool spare(void *context, int site) {
+    Quantizer *q = context;
+    if (site < q->graph->nodes.count) q->allowed[site] = (Precision)(q->taken[site] + 1);
+    return site < q->graph->nodes.count;
+}
+
+static const char *blame(Region *region, const void *context, int site) {
+    const Graph *graph = ((const Quantizer *)context)->graph;
+    if (site < graph->nodes.count)
+        return region_format(region, "%s\n  calibrate on more varied samples, leave out --quantize",
+                             node_text(region, graph->nodes.items[site]));
+    bool is_input;
+    const Port *port = edge_at(graph, site, &is_input);
+    const char *edge = is_input ? "input" : "output";
+    const Node *maker = port->tensor->producer;
+    return region_format(
+        region,
+        "%s '%.200s'%s%s, for whose values 8 bits are too few\n  give --%s-data-type float32", edge,
+        port->name, maker ? " of " : "", maker ? node_text(region, maker) : "", edge);
+}
+
+/* From its first convolution of an image on, a CNN is worth having wholly in int8: one float layer
+ * there can take more RAM than all the rest. */
+static const bool *find_dear(Region *region, const Graph *graph) {
+    bool *dear = NEW_ARRAY(region, bool, count_sites(graph));
+    bool *follows = NEW_ARRAY(region, bool, graph->tensors.count);
+    for (int n = 0; n < graph->nodes.count; n++) {
+        const Node *node = graph->nodes.items[n];
+        const int32_t *size = node->attributes.conv.window.size;
+        dear[n] = node->op == OP_CONV && size[0] > 1 && size[1] > 1;
+        for (int i = 0; i < node->input_count; i++)
+            dear[n] |= !tensor_is_fixed(node->inputs[i]) && follows[node->inputs[i]->id];
+        follows[node->outputs[0]->id] = dear[n];
+    }
+    return dear;
+}
+
+/* The edges are float, but for those that the user wants as integers. */
+static bool allow_edges(Quantizer *q, Error *error) {
+    const Graph *graph = q->graph;
+    const Shrunk *shrunk = q->shrunk;
+    for (int site = graph->nodes.count; site < count_sites(graph); site++) {
+        bool is_input;
+        const Port *port = edge_at(graph, site, &is_input);
+        EdgeTypes types = is_input ? shrunk->options.input_types : shrunk->options.output_types;
+        int index = (int)(port - (is_input ? graph->inputs : graph->outputs).items);
+        bool integer = types.count && types.items[MIN(index, types.count - 1)] != TYPE_F32 &&
+                       port->tensor->type == TYPE_F32 && !tensor_is_fixed(port->tensor);
+        bool ranged = integer && q->measured[port->tensor->id].ranged;
+        q->allowed[site] = ranged ? PRECISION_INT8 : PRECISION_FLOAT;
+        if (integer && !ranged && shrunk->unvaried_inputs.count)
+            return FAIL(error,
+                        "the range of '%.200s' is unknown, as input '%.200s' has one value in all "
+                        "samples\n  give that input real samples, or tie it with --state",
+                        port->name, shrunk->unvaried_inputs.items[0]);
+    }
+    return true;
+}
+
+bool shrink_to_int8(Region *region, const Judge *judge, const Calibration *calibration,
                     Shrunk *shrunk, Error *error) {
     const Graph *graph = shrunk->graph;
     Region *scope = region_child(region);
-    Quantizer q = {.options = options,
+    int sites = count_sites(graph);
+    Quantizer q = {.graph = graph,
                    .shrunk = shrunk,
                    .filters = filters_find(scope, graph, false),
-                   .facts = NEW_ARRAY(scope, Fact, graph->tensors.count),
-                   .integers = NEW_ARRAY(scope, Tensor *, graph->tensors.count),
-                   .curves = NEW_ARRAY(scope, Tensor *, graph->tensors.count)};
+                   .measured = NEW_ARRAY(scope, Fact, graph->tensors.count),
+                   .allowed = NEW_ARRAY(scope, Precision, sites),
+                   .taken = NEW_ARRAY(scope, Precision, sites)};
+    Change change = {&q, sites, find_dear(scope, graph), build, is_lossy, spare, blame};
     if (calibrate(scope, &q, calibration, error)) {
-        choose_forms(graph, &q.filters, options, q.facts);
-        shrunk->graph = rebuild(region, &q, error);
+        forget_unvaried(region, &q, calibration->batch);
+        if (allow_edges(&q, error))
+            change_with_care(region, &change, judge, calibration->progress, shrunk, error);
     }
     region_free(scope);
     return !error->failed;

@@ -19,10 +19,11 @@ typedef struct {
 
 typedef struct {
     bool quantize;
-    /* The caller will drop the conversions at these edges, so they must be there. */
-    bool integer_inputs, integer_outputs;
+    /* The caller will drop the conversions at the integer edges, so they must be there. */
+    EdgeTypes input_types, output_types;
     Loss loss;
-    bool dense_only; /* only float dense layers are compressed, as in ST Edge AI */
+    bool dense_only;  /* only float dense layers are compressed, as in ST Edge AI */
+    double max_error; /* a greater loss in any output is refused */
 } ShrinkOptions;
 
 typedef struct {
@@ -36,13 +37,17 @@ typedef struct {
     const char *name;
     double rmse, relative; /* the latter over the original's root mean square */
     double same_class;     /* the share of samples with the same largest value; -1 for no classes */
+    /* The RMS error over the original's standard deviation, in the part where that is worst. */
+    double loss;
+    bool in_small_values; /* that part is of values far smaller than the others */
 } Deviation;
 
 typedef struct {
     const Graph *graph;
     ShrinkOptions options;
     int integer_layers;
-    LIST(const Layer *) float_layers; /* that have no integer form */
+    LIST(const Layer *) float_layers; /* that have no integer form, or that it would ruin */
+    Strings unvaried_inputs;          /* what depends on these stays float */
     LIST(Width) widths;
     LIST(Deviation) deviations;
     int64_t measured; /* how many samples gave the deviations */
@@ -57,14 +62,17 @@ const Graph *shrink_prepare(Region *region, const Graph *graph, const PassOption
  * range of its input, if it has a pixel map. */
 bool calibration_synthesize(Region *region, const Graph *graph, const SampleFormat *formats,
                             Batch *batch, Error *error);
+/* Whether the samples of one input have more than one value. */
+bool calibration_varies(const Tensor *input, const void *data, int64_t count);
 /* Refuses samples of one input that say nothing of its range. */
 bool calibration_check(const Port *port, const void *data, int64_t count, Error *error);
 
 bool shrink(Region *region, const Graph *graph, const ShrinkOptions *options,
             const Calibration *calibration, Shrunk *shrunk, Error *error);
 
-/* The two halves of the above. Each replaces `shrunk->graph`. */
-bool shrink_to_int8(Region *region, const ShrinkOptions *options, const Calibration *calibration,
+/* The two halves of the above. Each replaces `shrunk`'s graph and deviations. */
+struct Judge;
+bool shrink_to_int8(Region *region, const struct Judge *judge, const Calibration *calibration,
                     Shrunk *shrunk, Error *error);
-bool shrink_weights(Region *region, const ShrinkOptions *options, const Calibration *calibration,
+bool shrink_weights(Region *region, const struct Judge *judge, const Calibration *calibration,
                     Shrunk *shrunk, Error *error);

@@ -29,8 +29,9 @@ static Tensor *begin(Region *region, Builder **b, Shape shape) {
     return build_input(*b, "x", TYPE_F32, shape, NO_QUANT);
 }
 
-/* With `shared`, all of a sample's values move together around a mean that is not 0. */
-static Shrunk finish(Builder *b, Tensor *y, ShrinkOptions options, float shared) {
+/* With `shared`, all of a sample's values move together around a mean that is not 0. Inputs after
+ * the first are 0. An error is left in the builder. */
+static Shrunk attempt(Builder *b, Tensor *y, ShrinkOptions options, float shared) {
     build_output(b, "y", y);
     const Graph *graph = builder_finish(b);
     assert_no_error(b->error);
@@ -42,8 +43,15 @@ static Shrunk finish(Builder *b, Tensor *y, ShrinkOptions options, float shared)
         for (int64_t i = 0; i < size; i++) data[sample * size + i] += level;
     }
     Shrunk shrunk;
-    Calibration calibration = {.batch = {(void *[]){data}, SAMPLES}};
+    float *zeros = NEW_ARRAY(b->region, float, (SAMPLES * size));
+    Calibration calibration = {.batch = {(void *[]){data, zeros}, SAMPLES}};
+    if (options.max_error == 0) options.max_error = 0.25;
     shrink(b->region, graph, &options, &calibration, &shrunk, b->error);
+    return shrunk;
+}
+
+static Shrunk finish(Builder *b, Tensor *y, ShrinkOptions options, float shared) {
+    Shrunk shrunk = attempt(b, y, options, shared);
     assert_no_error(b->error);
     return shrunk;
 }
@@ -160,6 +168,63 @@ static void inputs_in_unlike_units_are_not_drowned(void **state) {
     }
 }
 
+static Tensor *by_channel(Builder *b, BinaryKind kind, Tensor *x, const float *values) {
+    return build_binary(b, kind, x,
+                        build_constant(b, TYPE_F32, SHAPE(shape_last(x->shape)), NO_QUANT, values));
+}
+
+static void features_stay_float_until_they_are_scaled(void **state) {
+    static const float units[] = {1000, 1, 0.01f}, means[] = {300, 0, 0}, gains[] = {1e-3f, 1, 100};
+    Builder *b;
+    Tensor *x = begin(*state, &b, SHAPE(1, 3));
+    x = by_channel(b, BINARY_MUL, x, units);
+    x = by_channel(b, BINARY_MUL, by_channel(b, BINARY_SUB, x, means), gains);
+    Shrunk shrunk = finish(b, dense(b, dense(b, x, 8), 4), INT8, 0);
+    assert_int_equal(count_of(&shrunk, OP_CONV, TYPE_I8), 2);
+    assert_true(error_of(&shrunk) < 0.02);
+}
+
+static void a_power_spectrum_stays_float_before_its_logarithm(void **state) {
+    Builder *b;
+    Tensor *x = begin(*state, &b, SHAPE(4, 16));
+    x = dense(b, x, 16);
+    x = build_binary_scalar(b, BINARY_ADD, build_binary(b, BINARY_MUL, x, x), 1e-3);
+    Shrunk shrunk = finish(b, dense(b, build_unary(b, UNARY_LOG, x), 4), INT8, 0);
+    assert_true(count_of(&shrunk, OP_CONV, TYPE_I8) >= 1);
+    assert_true(error_of(&shrunk) < 0.04);
+}
+
+static void what_depends_on_an_input_of_zeros_stays_float(void **state) {
+    Builder *b;
+    Tensor *x = begin(*state, &b, SHAPE(1, 8));
+    Tensor *memory = build_input(b, "memory", TYPE_F32, x->shape, NO_QUANT);
+    x = dense(b, x, 8);
+    x = build_binary(b, BINARY_ADD, x, dense(b, memory, 8));
+    Shrunk shrunk = finish(b, dense(b, x, 4), INT8, 0);
+    assert_int_equal(count_of(&shrunk, OP_CONV, TYPE_I8), 1);
+    assert_int_equal(shrunk.unvaried_inputs.count, 1);
+    assert_string_equal(shrunk.unvaried_inputs.items[0], "memory");
+}
+
+static Tensor *boxes_and_scores(Region *region, Builder **b) {
+    Tensor *x = begin(region, b, SHAPE(10, 8));
+    Tensor *boxes = build_binary_scalar(*b, BINARY_MUL, dense(*b, x, 4), 300);
+    Tensor *scores = build_unary(*b, UNARY_SIGMOID, dense(*b, x, 2));
+    return build_concat(*b, (Tensor *[]){boxes, scores}, 2, 1);
+}
+
+static void scores_beside_boxes_need_a_float_output(void **state) {
+    Builder *b;
+    Tensor *y = boxes_and_scores(*state, &b);
+    assert_true(finish(b, y, INT8, 0).deviations.items[0].loss < 0.05);
+    ShrinkOptions options = INT8;
+    LIST_PUSH(*state, options.output_types, TYPE_I8);
+    y = boxes_and_scores(*state, &b);
+    attempt(b, y, options, 0);
+    assert_true(b->error->failed);
+    assert_non_null(strstr(b->error->message, "--output-data-type float32"));
+}
+
 static void logits_with_a_wide_range_stay_float(void **state) {
     Builder *b;
     Tensor *x = begin(*state, &b, SHAPE(1, 2));
@@ -206,6 +271,10 @@ int main(void) {
         TEST(rounding_uses_what_the_inputs_have_in_common),
         TEST(bits_go_to_the_layer_that_matters),
         TEST(inputs_in_unlike_units_are_not_drowned),
+        TEST(features_stay_float_until_they_are_scaled),
+        TEST(a_power_spectrum_stays_float_before_its_logarithm),
+        TEST(what_depends_on_an_input_of_zeros_stays_float),
+        TEST(scores_beside_boxes_need_a_float_output),
         TEST(logits_with_a_wide_range_stay_float),
         TEST(an_embedding_is_kept_in_int8),
         TEST(recurrent_weights_shrink_too),

@@ -117,6 +117,14 @@ class Shrinking(unittest.TestCase):
         self.refused("--calibration FILE", "--quantize", "int8")
         self.refused("nothing to guide", "--calibration", FEW)
 
+    def test_an_error_over_the_limit_writes_nothing_and_names_a_layer(self):
+        for flags in [*QUANTIZE, FEW], HIGH:
+            command = [INGOT, "generate", MODEL, "-o", self.folder, *flags, "--max-error", "1e-6"]
+            done = subprocess.run(command, capture_output=True, text=True)
+            self.assertEqual(done.returncode, 1)
+            self.assertRegex(done.stderr, r"most to blame is layer \d+ '")
+            self.assertEqual(list(self.folder.iterdir()), [])
+
     def weights_file(self, model, *flags):
         call(INGOT, "generate", model, "-n", "net", "-o", self.folder, "--weights-file", *flags)
         return (self.folder / "net.weights").read_bytes()
