@@ -4,7 +4,9 @@
 #include "hooks.h"
 #include "net.h"
 
-static _Alignas(NET_ARENA_ALIGN) unsigned char arena[NET_ARENA_BYTES];
+#include <stdalign.h>
+
+alignas(NET_ARENA_ALIGN) static unsigned char arena[NET_ARENA_BYTES];
 static const char *const layer_names[NET_LAYER_COUNT] = NET_LAYERS;
 static uint32_t ticks[NET_LAYER_COUNT];
 

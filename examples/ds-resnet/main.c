@@ -8,6 +8,7 @@
 #include "net.h"
 
 #include <math.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,7 +17,7 @@
 static const char *const classes[NET_OUTPUT_0_COUNT] = {"t-shirt", "pullover", "dress"};
 
 /* All the memory that the network needs, but for a little stack. */
-static _Alignas(NET_ARENA_ALIGN) unsigned char arena[NET_ARENA_BYTES];
+alignas(NET_ARENA_ALIGN) static unsigned char arena[NET_ARENA_BYTES];
 
 /* Opens a .npy file at its first value. Bytes 8 and 9 give the length of the rest of the header. */
 static FILE *open_array(const char *path) {

@@ -4,6 +4,7 @@
 #include "api/st.h"
 #include "api/train.h"
 #include "emit/emit.h"
+#include "emit/names.h"
 #include "emit/spelling.h"
 #include "emit/weights_file.h"
 #include "report/analysis.h"
@@ -74,7 +75,13 @@ static bool emit_own(Job *job, const Program *program, OutputFiles *files) {
 
 static void generate(Job *job) {
     const ingot_options *options = job->options;
-    if (generate_training(job)) return;
+    const char *name = option_text(options, "name");
+    if (hides_a_system_header(job->region, name))
+        error_set(job->error,
+                  "%s.h would hide the system's header of that name\n  choose another --name, such "
+                  "as %s_model",
+                  name, name);
+    if (job->error->failed || generate_training(job)) return;
     if (option_given(options, "input") && !option_given(options, "self-test"))
         error_set(job->error, "-i gives the sample of a self-test\n  add --self-test");
     if (job->error->failed || !check_st_flags(job)) return;

@@ -1,6 +1,7 @@
 #include "emit/emitter.h"
 #include "emit/excerpt.h"
 #include "emit/items.h"
+#include "emit/names.h"
 
 /* Buffers overlap and change type from one step to the next, hence the barrier after each. */
 static void print_step_macros(const Emitter *e, Text *text) {
@@ -10,7 +11,7 @@ static void print_step_macros(const Emitter *e, Text *text) {
                 "#ifndef @_LAYER_BEGIN\n#define @_LAYER_BEGIN(layer) ((void)0)\n#endif\n"
                 "#ifndef @_LAYER_END\n#define @_LAYER_END(layer) ((void)0)\n#endif\n\n"
                 "/* Steps reuse the same bytes for different types, so no access may move past "
-                "STEP_DONE. */\n"
+                "the barrier. */\n"
                 "#if defined(__clang__)\n"
                 "#define STEP static __attribute__((noinline))\n"
                 "#elif defined(__GNUC__)\n"
@@ -54,18 +55,16 @@ static void print_edge(const Emitter *e, Text *text, const Edge *edge, int index
                 arena_address(e, edge->offset));
 }
 
-static const char *print_code(Emitter *e) {
+static void print_code(Emitter *e, Text *code) {
     const Program *program = e->program;
-    Text code = text_new(e->region);
-    print_steps(e, &code);
-    print_reset(e, &code);
+    print_steps(e, code);
+    print_reset(e, code);
     for (int i = 0; i < program->inputs.count; i++)
-        if (i != program->feed.input) print_edge(e, &code, &program->inputs.items[i], i, false);
+        if (i != program->feed.input) print_edge(e, code, &program->inputs.items[i], i, false);
     for (int k = 0; k < program->outputs.count; k++)
-        print_edge(e, &code, &program->outputs.items[k], k, true);
-    if (e->options->test_inputs) print_self_test(e, &code);
-    if (e->options->definitions) text_add(&code, e->options->definitions);
-    return code.data;
+        print_edge(e, code, &program->outputs.items[k], k, true);
+    if (e->options->test_inputs) print_self_test(e, code);
+    if (e->options->definitions) text_add(code, e->options->definitions);
 }
 
 static bool needs_math(const char *code) {
@@ -81,37 +80,52 @@ static const char exact_floats[] =
     "#pragma clang fp reassociate(off)\n"
     "#endif\n";
 
-static void print_source(Emitter *e, Text *text, Map *defined) {
-    const char *code = print_code(e), *preamble = e->program->options.target->preamble;
+/* All that comes before the constants. */
+static const char *print_kernels(const Emitter *e, const char *code, Map *defined) {
+    const char *preamble = e->program->options.target->preamble;
+    Text text = text_new(e->region);
     if (e->options->includes) {
-        text_add(text, e->options->includes);
-        print_header(e, text);
+        text_add(&text, e->options->includes);
+        print_header(e, &text);
     } else {
-        print_named(text, e->name, "#include \"$.h\"\n");
+        print_named(&text, e->name, "#include \"$.h\"\n");
     }
-    text_format(text, "\n%s#include <string.h>\n",
+    text_format(&text, "\n%s#include <string.h>\n",
                 needs_math(code) || needs_math(e->constants.data) ? "#include <math.h>\n" : "");
-    if (preamble) text_format(text, "\n%s\n", preamble);
+    if (preamble) text_format(&text, "\n%s\n", preamble);
     Text needs = text_new(e->region);
     text_format(&needs, "%s %s", code, preamble ? preamble : "");
     for (int i = 0; i < e->guards.count; i++) text_format(&needs, " %s", e->guards.items[i]);
     Text kernels = text_new(e->region);
-    if (excerpt_print(&kernels, runtime_files, needs.data, defined)) text_add(text, exact_floats);
-    text_add(text, kernels.data);
-    if (e->constants.length) text_add(text, "\n/* ---- constants ---- */\n");
-    text_append(text, e->constants.data, e->constants.length);
-    print_step_macros(e, text);
-    text_add(text, code);
+    if (excerpt_print(&kernels, runtime_files, needs.data, defined)) text_add(&text, exact_floats);
+    text_add(&text, kernels.data);
+    return text.data;
 }
 
-static bool check_clashes(const Emitter *e, const char *header, const Map *defined, Error *error) {
-    Strings names = names_in(e->region, header);
-    for (int i = 0; i < names.count; i++)
-        if (map_get(defined, names.items[i]))
+/* The constants may be megabytes, so they are not renamed, but printed with their last names. */
+static bool print_source(Emitter *e, Text *text, const char *header, Error *error) {
+    Region *region = e->region;
+    Text code = text_new(region);
+    print_step_macros(e, &code);
+    print_code(e, &code);
+    Map defined = {0}, public = {0};
+    const char *kernels = print_kernels(e, code.data, &defined);
+    Text interface = text_new(region);
+    print_named(&interface, e->name, "%s @_LAYER_BEGIN @_LAYER_END", header);
+    Strings names = names_in(region, interface.data);
+    for (int i = 0; i < names.count; i++) {
+        if (map_get(&defined, names.items[i]))
             return FAIL(error,
-                        "the name '%s' gives %s, which a kernel uses too\n  choose another "
-                        "--name",
+                        "the name '%s' gives %s, which a kernel uses too\n  choose another --name",
                         e->name, names.items[i]);
+        map_put(region, &public, names.items[i], e);
+    }
+    Map new_names = private_names(region, region_format(region, "%s%s", kernels, code.data),
+                                  &public, e->options->public_prefix);
+    print_renamed(text, kernels, &new_names);
+    if (e->constants.length) text_add(text, "\n/* ---- constants ---- */\n");
+    text_append(text, e->constants.data, e->constants.length);
+    print_renamed(text, code.data, &new_names);
     return true;
 }
 
@@ -132,15 +146,14 @@ bool emit_program(Region *region, const Program *program, const EmitOptions *opt
     }
     if (options->weights_apart) e.blob = weights_blob(region, program);
     Text header = text_new(region), source = text_new(region);
-    Map defined = {0};
     print_banner(&e, &header, ".h");
     print_header(&e, &header);
     print_banner(&e, &source, ".c");
-    print_source(&e, &source, &defined);
+    if (!print_source(&e, &source, header.data, error)) return false;
     if (!options->includes)
         LIST_PUSH(region, *files,
                   (OutputFile){region_format(region, "%s.h", e.name), header.data, header.length});
     LIST_PUSH(region, *files,
               (OutputFile){region_format(region, "%s.c", e.name), source.data, source.length});
-    return check_clashes(&e, header.data, &defined, error);
+    return true;
 }

@@ -24,6 +24,7 @@ typedef struct {
     bool weights_apart; /* the caller gives the address of a copy of weights_blob */
     /* If set, there is no NAME.h: the source starts with this text, and then holds the header's. */
     const char *includes;
+    const char *public_prefix; /* of the functions that `includes` declares; may be NULL */
     const char *declarations, *definitions; /* for the end of each file; may be NULL */
 } EmitOptions;
 
@@ -49,3 +50,6 @@ bool edge_is_apart(const Program *program, const Edge *edge);
 int pool_number(const PoolName *names, int pool);
 /* Whether the generated functions take a NAME_memory, which lists addresses, and not an arena. */
 bool is_scattered(const Program *program, const EmitOptions *options);
+
+/* The function of step N has this name, with N after it. */
+#define STEP_PREFIX "ingot_step_"

@@ -131,3 +131,39 @@ Items items_of(Region *region, const char *text) {
     }
     return items;
 }
+
+Strings macros_and_enumerators(Region *region, const char *text) {
+    Strings names = {0};
+    int depth = -1; /* in brackets, since the word enum; negative elsewhere */
+    Token previous = {text, text};
+    for (Token token; *(token = next_token(previous.end, false)).start; previous = token) {
+        if (is(previous, "#") && is(token, "define"))
+            add_name(region, &names, next_token(token.end, true));
+        if (depth == 1 && is_name(token) && (is(previous, "{") || is(previous, ",")))
+            add_name(region, &names, token);
+        if (depth >= 0)
+            depth += (strchr("([{", *token.start) != NULL) - (strchr(")]}", *token.start) != NULL);
+        if (is(token, "enum")) depth = 0;
+        if (!depth && is(token, ";")) depth = -1;
+    }
+    return names;
+}
+
+/* In `[name] "r"(value)`, the name is also in the text of the assembly. */
+static bool names_an_operand(Token token) {
+    Token bracket = next_token(token.end, false);
+    return is(bracket, "]") && *next_token(bracket.end, false).start == '"';
+}
+
+void print_renamed(Text *out, const char *text, const Map *new_names) {
+    for (Token token = {text, text}; *(token = next_token(token.end, false)).start;) {
+        if (is(token, "#") && is(next_token(token.end, true), "include"))
+            token.end = directive_end(token.end);
+        const char *name = map_get_bytes(new_names, token.start, (size_t)(token.end - token.start));
+        if (!name || names_an_operand(token)) continue;
+        text_append(out, text, (size_t)(token.start - text));
+        text_add(out, name);
+        text = token.end;
+    }
+    text_add(out, text);
+}

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
 
 typedef enum {
     ITEM_DEFINITION, /* a function, type, constant or macro */
@@ -26,3 +28,7 @@ typedef LIST(Item) Items;
 Items items_of(Region *region, const char *text);
 /* Every identifier outside comments and strings, but for members. */
 Strings names_in(Region *region, const char *text);
+/* Those that are defined at any depth, within functions too. */
+Strings macros_and_enumerators(Region *region, const char *text);
+/* Appends the text, with each identifier that is a key of the map replaced by its value. */
+void print_renamed(Text *out, const char *text, const Map *new_names);

@@ -33,8 +33,8 @@ void print_array(Text *text, const char *name, Type type, const void *data, int6
 
 static const char *define_routine(Emitter *e, const ConstantData *routine, int index) {
     Text *text = &e->constants;
-    const char *name = region_format(e->region, "routine_%d", index);
-    print_named(text, name, "\n#ifdef %s\nROUTINE void $_code(void) {\n    __asm__(",
+    const char *name = region_format(e->region, "ingot_routine_%d", index);
+    print_named(text, name, "\n#ifdef %s\nINGOT_ROUTINE void $_code(void) {\n    __asm__(",
                 routine->routine_for);
     for (const char *line = routine->data; *line; line += strspn(line, "\n")) {
         int length = (int)strcspn(line, "\n");
@@ -57,7 +57,7 @@ static const char *define_constant(Emitter *e, int index) {
     if (e->options->weights_apart)
         return region_format(e->region, "(const void *)((const uint8_t *)memory->weights + %lld)",
                              (long long)e->blob.offsets[index]);
-    const char *name = region_format(e->region, "constant_%d", index);
+    const char *name = region_format(e->region, "ingot_constant_%d", index);
     text_add(&e->constants, "\n");
     if (constant->layer)
         text_format(&e->constants, "/* Of %s */\n",

@@ -44,8 +44,6 @@ static void print_float(Text *text, float value, int digits) {
     char number[NUMBER_BYTES];
     do snprintf(number, sizeof number, "%.*g", digits, (double)value);
     while (digits++ < FLOAT_DIGITS && strtof(number, NULL) != value);
-    /* A host program may have set a locale that writes a comma. */
-    for (char *comma = strchr(number, ','); comma; comma = NULL) *comma = '.';
     text_add(text, number);
     text_add(text, strpbrk(number, ".e") ? "f" : ".0f");
 }

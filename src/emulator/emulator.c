@@ -53,8 +53,8 @@ static bool has_prefix(const char *text, const char *prefix) {
 
 /* A step's kernels work for the step, and whatever else the firmware calls for nobody. */
 static int32_t account_of(const Program *program, const char *function) {
-    if (has_prefix(function, "step_") && strspn(function + 5, "0123456789")) {
-        long step = strtol(function + 5, NULL, 10);
+    if (has_prefix(function, STEP_PREFIX) && strspn(function + strlen(STEP_PREFIX), "0123456789")) {
+        long step = strtol(function + strlen(STEP_PREFIX), NULL, 10);
         if (step < program->steps.count) return (int32_t)step;
     }
     if (has_prefix(function, "net_run") || has_prefix(function, "net_input_rows"))

@@ -101,6 +101,7 @@ static bool add_source(const StJob *st, const Filling *filling, EmitOptions *emi
                          ? template_text(filling, "stai_prelude.c")
                          : region_format(region, "#include \"%s.h\"\n#include \"%s_data.h\"\n\n",
                                          st->name, st->name);
+    emit->public_prefix = is_stai ? "stai_" : "ai_";
     emit->definitions =
         region_format(region, "%s%s", template_text(filling, "bridge.c"),
                       template_text(filling, is_stai ? "stai_model.c" : "legacy.c"));

@@ -1,8 +1,9 @@
 """The promises of generated C, beyond its answers, which tests/cases checks."""
 
+import re
 import unittest
 
-from program import CASES, EXAMPLE, MODEL, WARNINGS, ProgramTest, compiles_c, sample_header
+from program import CASES, EXAMPLE, MODEL, ROOT, WARNINGS, ProgramTest, compiles_c, sample_header
 from tiny_models import dense_case, running_sum_case
 
 SELF_TEST = """
@@ -76,7 +77,7 @@ class Generated(ProgramTest):
         source = self.folder / "network.c"
         source.write_text(
             source.read_text().replace(
-                "test_output_0[1] = {\n    1.0f", "test_output_0[1] = {1.01f"
+                "stored_result_0[1] = {\n    1.0f", "stored_result_0[1] = {1.01f"
             )
         )
         self.build_and_run(SELF_TEST, status=1)
@@ -123,6 +124,30 @@ class Generated(ProgramTest):
         self.write("main.cpp", main)
         self.call("cc", *WARNINGS, "main.cpp", "sum.c", "tiny.c", "-lm")
         self.call("./a.out")
+
+    def test_the_manuals_example_is_c_and_cpp(self):
+        self.ingot("generate", MODEL, "-n", "net")
+        example = re.search(r"```c\n(.*?)```", (ROOT / "docs/generated-code.md").read_text(), re.S)
+        for name in ("app.c", "app.cpp"):
+            self.call("cc", *WARNINGS, "-fsyntax-only", self.write(name, example[1]))
+
+    def test_no_name_is_one_that_a_firmware_may_define(self):
+        taken = ["KERNEL", "STEP", "ROUTINE", "MIN", "MAX", "LANES", "Rows", "Window", "step_0"]
+        for model, target in (
+            (MODEL, "generic"),
+            (CASES / "tflite/ds-resnet-int8/model.tflite", "cortex-m4"),
+        ):
+            self.ingot("generate", model, "--target", target, "--self-test")
+            macros = re.findall(r"# *define (\w+)", (self.folder / "network.c").read_text())
+            self.assertEqual([m for m in macros if not re.match("ingot_|network_", m, re.I)], [])
+            self.call("cc", *WARNINGS, "-c", *(f"-D{name}=1" for name in taken), "network.c")
+            names = [line.split()[-1] for line in self.call("nm", "network.o").stdout.splitlines()]
+            self.assertEqual([n for n in names if not re.match(r"ingot_|network_|mem|_|.*\.", n)], [])
+
+    def test_no_header_of_the_system_is_hidden(self):
+        for name in ("math", "String", "unistd"):
+            self.refused(1, f"{name}.h would hide", "generate", MODEL, "--name", name)
+        self.assertEqual(self.files(), set())
 
     def test_pools_and_buffers_of_the_callers(self):
         apart = ["--no-inputs-allocation", "--no-outputs-allocation"]

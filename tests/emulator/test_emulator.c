@@ -24,7 +24,7 @@ static void assert_run_fails(Region *region, const char *statement, double secon
 }
 
 static void failures_are_reported(void **state) {
-    assert_run_fails(*state, "__builtin_trap()", 0, " in step_0, with fault status");
+    assert_run_fails(*state, "__builtin_trap()", 0, " in ingot_step_0, with fault status");
     assert_run_fails(*state, "for(;;)", 0.3, "the program hung");
     assert_run_fails(*state, "arena[NET_ARENA_BYTES]=0", 0, "wrote outside its arena");
     assert_run_fails(*state, "undeclared", 0, "arm-none-eabi-gcc failed");
