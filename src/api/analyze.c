@@ -5,12 +5,11 @@
 #include "report/analysis.h"
 
 static void analyze(Job *job) {
+    const char *page = option_text(job->options, "html");
+    if (page && !job_may_write(job, "", page)) return;
     const Program *program = NULL;
     if (job->model->graph) {
-        Purpose purpose = {.default_target = "generic",
-
-                           .survey = true,
-                           .figures_only = true};
+        Purpose purpose = {.default_target = "generic", .survey = true, .figures_only = true};
         program = job_compile(job, purpose);
         if (!program) return;
     }

@@ -2,6 +2,7 @@
 
 #include "api/model.h"
 #include "api/train.h"
+#include "base/sources.h"
 #include "report/table.h"
 
 static const Flag flags[] = {
@@ -63,6 +64,7 @@ static const Model *load_base(Job *job) {
     ingot_model *base = ingot_load(path, job->options, &failure);
     if (!base) error_set(job->error, "%s", failure.message);
     region_defer(job->region, release_model, base);
+    if (base) sources_inherit(job->region, base->region);
     return base ? base->model : NULL;
 }
 
@@ -93,7 +95,10 @@ static void average(Job *job) {
         error_set(job->error, "the mean needs a folder\n  give it with -o");
     if (job->error->failed) return;
     Participant *participants = NEW_ARRAY(job->region, Participant, given->count);
-    for (int i = 0; i < given->count; i++) participants[i].model = given->models[i]->model;
+    for (int i = 0; i < given->count; i++) {
+        participants[i].model = given->models[i]->model;
+        sources_inherit(job->region, given->models[i]->region);
+    }
     AverageOptions options = {load_base(job), option_number(job->options, "clip"),
                               option_number(job->options, "noise")};
     if (job->error->failed || !read_shares(job, participants, given->count)) return;

@@ -2,6 +2,8 @@
 
 #include "api/entry.h"
 #include "api/model.h"
+#include "base/sources.h"
+#include "report/analysis.h"
 #include "report/dump.h"
 
 static const Flag flags[] = {
@@ -30,7 +32,7 @@ struct ingot_result {
 
 typedef struct {
     Command *command;
-    const Model *model;
+    const ingot_model *model;
     const ingot_options *options;
     const void *argument;
 } Request;
@@ -38,6 +40,10 @@ typedef struct {
 void job_add_file(Job *job, const char *folder, OutputFile file) {
     file.name = path_join(job->region, folder, file.name);
     LIST_PUSH(job->region, job->files, file);
+}
+
+bool job_may_write(Job *job, const char *folder, const char *name) {
+    return sources_allow(job->region, path_join(job->region, folder, name), job->error);
 }
 
 const Program *job_compile(Job *job, Purpose purpose) {
@@ -66,13 +72,15 @@ static void *perform(Region *region, const void *arguments, Error *error) {
     const Request *request = arguments;
     Job job = {.region = region,
                .error = error,
-               .model = request->model,
+               .model = request->model ? request->model->model : NULL,
                .options = request->options,
                .argument = request->argument,
                .report = report_new(region)};
+    if (request->model) sources_inherit(region, request->model->region);
     request->command(&job);
     if (error->failed) return NULL;
     report_shrunk(job.report, &job.shrunk);
+    if (job.model) report_model_notes(job.report, job.model);
     list_files(job.report, &job.files);
     ingot_result *result = NEW(region, ingot_result);
     *result = (ingot_result){region, job.report->text.data,
@@ -83,8 +91,7 @@ static void *perform(Region *region, const void *arguments, Error *error) {
 
 ingot_result *command_enter(Command *command, const ingot_model *model,
                             const ingot_options *options, ingot_error *error) {
-    return api_enter(perform, &(Request){command, model ? model->model : NULL, options, NULL},
-                     error);
+    return api_enter(perform, &(Request){command, model, options, NULL}, error);
 }
 
 ingot_result *command_enter_with(Command *command, const void *argument,
@@ -112,13 +119,14 @@ bool ingot_result_file(const ingot_result *result, int index, ingot_file *file) 
 }
 
 static void *save(Region *region, const void *arguments, Error *error) {
-    const OutputFiles *files = arguments;
-    files_write(region, "", files->items, files->count, error);
+    const ingot_result *result = arguments;
+    sources_inherit(region, result->region);
+    files_write(region, "", result->files.items, result->files.count, error);
     return region;
 }
 
 bool ingot_result_save(const ingot_result *result, ingot_error *error) {
-    Region *region = api_enter(save, &result->files, error);
+    Region *region = api_enter(save, result, error);
     bool saved = region != NULL;
     region_free(region);
     return saved;

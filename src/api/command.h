@@ -23,6 +23,8 @@ ingot_result *command_enter_with(Command *command, const void *argument,
                                  const ingot_options *options, ingot_error *error);
 /* Adds a file to the result. `data` lives in the job's region. */
 void job_add_file(Job *job, const char *folder, OutputFile file);
+/* Saving refuses to replace a file that was read. This finds that out ahead of long work. */
+bool job_may_write(Job *job, const char *folder, const char *name);
 /* Compiles the job's model, and under --dump reports the graph and the program. NULL on an error.
  */
 const Program *job_compile(Job *job, Purpose purpose);

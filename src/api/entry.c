@@ -1,5 +1,8 @@
 #include "api/entry.h"
 
+#include "base/sources.h"
+
+#include <locale.h>
 #include <stdio.h>
 
 static void *guarded(Region *region, Work *work, const void *arguments, Error *error) {
@@ -9,14 +12,19 @@ static void *guarded(Region *region, Work *work, const void *arguments, Error *e
         return NULL;
     }
     region_set_escape(region, &escape);
+    sources_watch(region);
     return work(region, arguments, error);
 }
 
 void *api_enter(Work *work, const void *arguments, ingot_error *error) {
     Error cause;
     error_clear(&cause);
-    Region *region = region_new();
+    /* Numbers, letters and messages are C's on this thread, whatever the application has set. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
+    Region *region = plain ? region_new() : NULL;
     void *handle = region ? guarded(region, work, arguments, &cause) : NULL;
+    uselocale(callers);
+    if (plain) freelocale(plain);
     if (handle && !cause.failed) {
         region_set_escape(region, NULL);
         return handle;

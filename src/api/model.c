@@ -6,6 +6,7 @@
 #include "api/samples.h"
 #include "formats/coreml/coreml.h"
 #include "formats/keras/keras.h"
+#include "formats/keras/source.h"
 #include "formats/onnx/onnx.h"
 #include "formats/tfjs/tfjs.h"
 #include "formats/tflite/tflite.h"
@@ -17,12 +18,26 @@ const Format *const formats[] = {&format_tflite, &format_keras, &format_tfjs_gra
                                  &format_espresso, &format_onnx};
 const int format_count = COUNT_OF(formats);
 
-bool is_format(const char *wanted, const char *name) {
-    for (; wanted && (*wanted || *name); wanted++, name++) {
+static bool is_spelling_of(const char *wanted, const char *name) {
+    for (; *wanted || *name; wanted++, name++) {
         name += *name == ' ' && *wanted != ' ';
         if (tolower((unsigned char)*wanted) != tolower((unsigned char)*name)) return false;
     }
     return true;
+}
+
+/* The Keras importer reads TF.js layers models too. */
+bool is_format(const char *wanted, const char *name) {
+    return !wanted || is_spelling_of(wanted, name) ||
+           (is_spelling_of(wanted, "tfjs") &&
+            (strcmp(name, format_tfjs_graph.name) == 0 || strcmp(name, format_keras.name) == 0));
+}
+
+static bool has_format(const Model *model, const char *wanted) {
+    const KerasSource *keras = keras_source(model);
+    if (keras && keras->container != CONTAINER_TFJS)
+        return !wanted || is_spelling_of(wanted, model->format);
+    return is_format(wanted, model->format);
 }
 
 /* Splits NAME=VALUE. The name is NULL if it is left out. */
@@ -134,7 +149,7 @@ static void *load(Region *region, const void *arguments, Error *error) {
     model->model =
         import_model(region, formats, format_count, source->path, source->bytes, import, error);
     const char *wanted = option_text(source->options, "type");
-    if (model->model && !is_format(wanted, model->model->format))
+    if (model->model && !has_format(model->model, wanted))
         error_set(error,
                   "%s: the format is %s, and --type says %s\n  leave --type out: the format is "
                   "told from the content",

@@ -115,6 +115,17 @@ void report_recipe(Job *job, const Learner *learner) {
     report_notes(report, "left_out", "trained without, in ", learner->left_out);
 }
 
+bool job_may_save_model(Job *job, const KerasSource *source) {
+    const char *folder = option_text(job->options, "output");
+    Region *scope = region_child(job->region);
+    Saved trial = {0};
+    if (folder) export_model(scope, source, (Strings){0}, &trial, job->error);
+    for (int i = 0; i < trial.files.count; i++)
+        job_may_write(job, folder, trial.files.items[i].name);
+    region_free(scope);
+    return !job->error->failed;
+}
+
 void job_save_model(Job *job, const KerasSource *source, Strings labels) {
     Saved saved;
     if (!export_model(job->region, source, labels, &saved, job->error)) return;

@@ -2,6 +2,8 @@
 #include "api/samples.h"
 #include "report/results.h"
 
+#define OUTPUT_NAME "output_%d.npy"
+
 static void run(Job *job) {
     Region *region = job->region;
     const Program *program = job_compile(job, (Purpose){.default_target = "host"});
@@ -9,11 +11,13 @@ static void run(Job *job) {
     if (!program || !read_inputs(region, job->model, program->graph, job->options, "input", &inputs,
                                  job->error))
         return;
+    const char *folder = option_text(job->options, "output");
+    const Ports *ports = &program->graph->outputs;
+    for (int k = 0; folder && k < ports->count; k++)
+        if (!job_may_write(job, folder, region_format(region, OUTPUT_NAME, k))) return;
     if (!invoke_batch(region, program, inputs, &outputs, options_progress(job->options),
                       job->error))
         return;
-    const char *folder = option_text(job->options, "output");
-    const Ports *ports = &program->graph->outputs;
     report_results(job->report, ports, outputs.data, outputs.count,
                    !folder && option_given(job->options, "json"));
     for (int k = 0; folder && k < ports->count; k++) {
@@ -21,7 +25,7 @@ static void run(Job *job) {
         Bytes npy = samples_as_npy(region, tensor->type, tensor->shape,
                                    (Samples){outputs.data[k], outputs.count});
         job_add_file(job, folder,
-                     (OutputFile){region_format(region, "output_%d.npy", k), npy.data, npy.size});
+                     (OutputFile){region_format(region, OUTPUT_NAME, k), npy.data, npy.size});
     }
 }
 

@@ -187,6 +187,14 @@ static void add_files(Job *job, const char *folder, OutputFiles files) {
     for (int i = 0; i < files.count; i++) job_add_file(job, folder, files.items[i]);
 }
 
+bool job_may_add_st_samples(Job *job) {
+    const char *workspace = option_text(job->options, "workspace"),
+               *output = option_text(job->options, "output"),
+               *name = option_text(job->options, "name");
+    return !workspace || job_may_write(job, output ? output : workspace,
+                                       region_format(job->region, ST_SAMPLES_NAME, name));
+}
+
 void job_add_st_reports(Job *job, const char *command, const Program *program,
                         const Validation *validation) {
     Region *region = job->region;
@@ -215,6 +223,7 @@ void job_add_st_reports(Job *job, const char *command, const Program *program,
     add_files(job, st.workspace, workspace);
     if (!acts_as_st(options)) return;
     job->report->text = text_new(region);
+    json_array_clear(json_object_get(job->report->json, "notes")); /* to be told again */
     text_add(&job->report->text, text.items[0].data);
     if (options_are_lossy(options))
         text_add(&job->report->text,

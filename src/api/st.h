@@ -16,3 +16,5 @@ bool emit_for_st(const Job *job, const Program *program, OutputFiles *files);
  * `validation` may be NULL. */
 void job_add_st_reports(Job *job, const char *command, const Program *program,
                         const Validation *validation);
+/* Whether the samples that a validation saves would spare those that it has read. */
+bool job_may_add_st_samples(Job *job);

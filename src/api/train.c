@@ -176,6 +176,7 @@ static void train(Job *job) {
     if (job->error->failed || !job_open_learner(job, &learner) ||
         !(option_given(options, "data") ? open_labelled(job, &learner, &dataset)
                                         : open_files(job, learner.graph, &dataset)) ||
+        !job_may_save_model(job, learner.source) ||
         !trainer_run(job->region, &learner, &dataset, &wanted, &training, job->error))
         return;
     report_recipe(job, &learner);

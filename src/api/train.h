@@ -11,6 +11,8 @@ int32_t batch_option(const ingot_options *options);
 void report_recipe(Job *job, const Learner *learner);
 /* Adds the model's files, in the folder of -o, and the notes on them. */
 void job_save_model(Job *job, const KerasSource *source, Strings labels);
+/* Whether that would spare every file that has been read. */
+bool job_may_save_model(Job *job, const KerasSource *source);
 
 /* Refuses a flag of the recipe without --train. Under --train it does all that `generate` does, and
  * is true. */

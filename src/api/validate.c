@@ -138,7 +138,7 @@ static void validate_model(Job *job) {
         .progress = options_progress(options)};
     bool emulated = runs_on_target(option_text(options, "mode"));
     v.compiled = job_compile(job, (Purpose){.default_target = emulated ? "cortex-m4" : "generic"});
-    if (!v.compiled || !gather_samples(job, &v)) return;
+    if (!v.compiled || !gather_samples(job, &v) || !job_may_add_st_samples(job)) return;
     DeviceFigures figures;
     if (emulated &&
         !run_emulated(job, in_one_arena(region, v.compiled), v.inputs, &v.target_outputs, &figures))

@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include "base/limits.h"
+#include "base/sources.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -23,6 +24,12 @@ static void close_stream(void *stream) {
     fclose(stream);
 }
 
+static bool has_changed(FILE *stream, const struct stat *before) {
+    struct stat now;
+    return S_ISREG(before->st_mode) && fstat(fileno(stream), &now) == 0 &&
+           now.st_size != before->st_size;
+}
+
 static bool read_stream(Region *region, FILE *stream, const char *path, Bytes *bytes,
                         Error *error) {
     struct stat status;
@@ -37,6 +44,9 @@ static bool read_stream(Region *region, FILE *stream, const char *path, Bytes *b
         data = size ? memcpy(larger, data, size) : larger;
         size += fread(data + size, 1, room - size, stream);
         if (ferror(stream)) return system_failure(error, path, "read");
+        if (has_changed(stream, &status))
+            return FAIL(error, "%s: changed while it was being read\n  try again once it is whole",
+                        path);
         if (size < room) {
             *bytes = (Bytes){data, size};
             return true;
@@ -46,7 +56,7 @@ static bool read_stream(Region *region, FILE *stream, const char *path, Bytes *b
                 with_commas(region, LIMIT_FILE_BYTES));
 }
 
-bool file_read(Region *region, const char *path, Bytes *bytes, Error *error) {
+bool file_read_to_replace(Region *region, const char *path, Bytes *bytes, Error *error) {
     Region *scope = region_child(region);
     FILE *stream = fopen(path, "rb");
     if (stream) region_defer(scope, close_stream, stream);
@@ -54,6 +64,11 @@ bool file_read(Region *region, const char *path, Bytes *bytes, Error *error) {
                      : system_failure(error, path, "open");
     region_free(scope);
     return ok;
+}
+
+bool file_read(Region *region, const char *path, Bytes *bytes, Error *error) {
+    sources_add(region, path);
+    return file_read_to_replace(region, path, bytes, error);
 }
 
 bool path_exists(const char *path) {
@@ -144,6 +159,9 @@ bool files_write(Region *region, const char *folder, const OutputFile *files, in
     const char **paths = NEW_ARRAY(region, const char *, count);
     for (int i = 0; i < count; i++) {
         paths[i] = path_join(region, folder, files[i].name);
+        if (!sources_allow(region, paths[i], error)) return false;
+    }
+    for (int i = 0; i < count; i++) {
         const char *parent = path_folder(region, paths[i]);
         drafts[i] =
             region_format(region, "%s/.ingot-%ld-%p-%d", parent, (long)getpid(), (void *)paths, i);

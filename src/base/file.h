@@ -15,6 +15,8 @@ typedef LIST(const char *) Strings;
 
 /* The whole file, followed by a NUL that `size` does not count. */
 bool file_read(Region *region, const char *path, Bytes *bytes, Error *error);
+/* The same, but the file does not become a source (sources.h). */
+bool file_read_to_replace(Region *region, const char *path, Bytes *bytes, Error *error);
 
 bool path_exists(const char *path);
 bool path_is_folder(const char *path);
@@ -36,6 +38,7 @@ typedef struct {
 
 typedef LIST(OutputFile) OutputFiles;
 
-/* Creates the folder if need be. No file is replaced until all are written in full. */
+/* Creates the folder if need be. No file is replaced until all are written in full, and no source
+ * ever is. */
 bool files_write(Region *region, const char *folder, const OutputFile *files, int count,
                  Error *error);

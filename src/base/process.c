@@ -23,8 +23,19 @@ typedef struct {
     int pipe;
 } Child;
 
+/* What programs print is parsed, so it must not be translated. */
+static char *const *plain_environment(Region *region) {
+    Strings variables = {0};
+    for (char **variable = environ; variable && *variable; variable++)
+        if (strncmp(*variable, "LC_ALL=", 7) != 0) LIST_PUSH(region, variables, *variable);
+    LIST_PUSH(region, variables, "LC_ALL=C");
+    LIST_PUSH(region, variables, NULL);
+    return (char *const *)variables.items;
+}
+
 /* Returns an errno, or 0. */
-static int start(Child *child, const char *const *arguments, const char *folder) {
+static int start(Region *region, Child *child, const char *const *arguments, const char *folder) {
+    char *const *environment = plain_environment(region);
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) return errno;
     child->pipe = ends[0];
@@ -35,7 +46,8 @@ static int start(Child *child, const char *const *arguments, const char *folder)
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addchdir_np(&actions, folder);
     pid_t id;
-    int cause = posix_spawnp(&id, arguments[0], &actions, NULL, (char *const *)arguments, environ);
+    int cause =
+        posix_spawnp(&id, arguments[0], &actions, NULL, (char *const *)arguments, environment);
     if (!cause) child->id = id;
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
@@ -78,7 +90,7 @@ Process process_run(Region *region, const char *const *arguments, const char *fo
     region_defer(scope, release, child);
     Text output = text_new(region);
     ProcessEnd end = PROCESS_TIMED_OUT;
-    int cause = start(child, arguments, folder);
+    int cause = start(scope, child, arguments, folder);
     if (cause) {
         text_add(&output, strerror(cause));
         end = cause == ENOENT ? PROCESS_MISSING : PROCESS_FAILED;

@@ -35,6 +35,7 @@ struct Region {
     size_t shared_bytes, used_bytes;
     Deferred *deferred;
     jmp_buf *escape;
+    struct Sources *sources;
     Region *parent, *children, *sibling;
 };
 
@@ -76,6 +77,15 @@ void region_free(Region *region) {
 
 void region_set_escape(Region *region, jmp_buf *escape) {
     region->escape = escape;
+}
+
+void region_set_sources(Region *region, struct Sources *sources) {
+    region->sources = sources;
+}
+
+struct Sources *region_sources(const Region *region) {
+    while (region && !region->sources) region = region->parent;
+    return region ? region->sources : NULL;
 }
 
 void region_exhausted(Region *region) {

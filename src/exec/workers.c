@@ -6,6 +6,7 @@
 #include <pthreadpool.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 /* ThreadSanitizer cannot see the pool's own synchronisation, which is in a library. */
 #if defined(__has_feature) && !defined(__SANITIZE_THREAD__)
@@ -52,6 +53,7 @@ struct Workers {
     Sharing *steps;
     int64_t arena_bytes;
     pthreadpool_t pool;
+    pid_t owner; /* a fork copies the pool, but not its threads */
     int threads;
     Seat *seats;
     void (*lead)(void *);
@@ -147,7 +149,7 @@ static void set_seats(Workers *w, ShareState state) {
 static void dismiss(void *workers) {
     Workers *w = workers;
     set_seats(w, RUN_OVER);
-    pthreadpool_destroy(w->pool);
+    if (getpid() == w->owner) pthreadpool_destroy(w->pool);
 }
 
 Workers *workers_new(Region *region, const Program *program) {
@@ -168,6 +170,7 @@ Workers *workers_new(Region *region, const Program *program) {
     w->threads = threads;
     w->seats = region_alloc_aligned(region, (size_t)threads * sizeof *w->seats);
     w->pool = pthreadpool_create((size_t)threads);
+    w->owner = getpid();
     if (!w->pool) region_exhausted(region);
     region_defer(region, dismiss, w);
     return w;
@@ -224,9 +227,13 @@ static void take_part(void *workers, size_t thread) {
 
 /* The pool starts this thread on task 0, and no helper is free to steal it. */
 void workers_attend(Workers *workers, void (*lead)(void *), void *context) {
+    set_seats(workers, SHARE_DONE);
+    if (getpid() != workers->owner) {
+        lead(context); /* which does every share that no helper takes */
+        return;
+    }
     workers->lead = lead;
     workers->context = context;
-    set_seats(workers, SHARE_DONE);
     PUBLISH(&workers->forked);
     pthreadpool_parallelize_1d(workers->pool, take_part, workers, (size_t)workers->threads, 0);
     RECEIVE(&workers->joined);

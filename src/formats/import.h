@@ -80,7 +80,7 @@ Layer *import_begin(Importer *im, const char *name, const char *type, int index)
 bool import_end(Importer *im, Layer *layer, const Tensor *output);
 /* A blocker outside any layer. */
 void import_block(Importer *im, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Said once, by `analyze`. */
+/* Said once, by every command. */
 void import_note(Importer *im, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Seeded float values in (0, 1), in place of weights that are missing. */

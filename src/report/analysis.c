@@ -179,9 +179,21 @@ static void report_needs(Report *report, const Model *model, const Program *prog
 }
 
 static void report_note(Report *report, json_t *notes, const char *note) {
+    const char *shown = printable(report->region, note);
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        if (strcmp(json_string_value(json_array_get(notes, i)), shown) == 0) return;
     if (!json_array_size(notes)) text_add(&report->text, "\n");
     report_push(report, notes, report_string(report, note));
     report_paragraph(report, 0, region_format(report->region, "Note: %s", note));
+}
+
+void report_model_notes(Report *report, const Model *model) {
+    json_t *notes = json_object_get(report->json, "notes");
+    if (!notes) notes = report_put(report, report->json, "notes", json_array());
+    if (model->graph && model->missing_weights)
+        report_note(report, notes,
+                    "the weights are missing, so these figures come from the topology alone");
+    for (int i = 0; i < model->notes.count; i++) report_note(report, notes, model->notes.items[i]);
 }
 
 void report_analysis(Report *report, const Model *model, const Program *program, bool in_full) {
@@ -200,10 +212,6 @@ void report_analysis(Report *report, const Model *model, const Program *program,
     }
     report_put(report, report->json, "weights_missing",
                json_boolean(model->missing_weights != NULL));
-    json_t *notes = report_put(report, report->json, "notes", json_array());
-    if (program && model->missing_weights)
-        report_note(report, notes,
-                    "the weights are missing, so these figures come from the topology alone");
-    for (int i = 0; i < model->notes.count; i++) report_note(report, notes, model->notes.items[i]);
+    report_model_notes(report, model);
     list_layers(report, model, figures);
 }

@@ -14,3 +14,5 @@ json_t *report_layer(Report *report, json_t *list, const Layer *layer);
 json_t *report_row(Report *report, json_t *list, Table *table, const Model *model, int row);
 /* The cells of a layer's index, name and type. */
 void table_add_layer(Table *table, const Layer *layer);
+/* What the importer had to say, less what the report has told already. */
+void report_model_notes(Report *report, const Model *model);

@@ -47,5 +47,6 @@ bool st_code(const StJob *st, OutputFiles *files, Error *error);
 void st_report_json(const StJob *st, OutputFiles *files);
 void st_c_info(const StJob *st, OutputFiles *files);
 void st_text_report(const StJob *st, OutputFiles *files);
+#define ST_SAMPLES_NAME "%s_val_io.npz"
 /* A validation's inputs and outputs. The CSV files are cut short unless `whole`. */
 void st_validation_data(const StJob *st, bool whole, OutputFiles *files);

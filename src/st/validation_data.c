@@ -51,5 +51,5 @@ void st_validation_data(const StJob *st, bool whole, OutputFiles *files) {
         }
     Bytes npz = zip_pack(region, members.items, members.count);
     LIST_PUSH(region, *files,
-              (OutputFile){region_format(region, "%s_val_io.npz", st->name), npz.data, npz.size});
+              (OutputFile){region_format(region, ST_SAMPLES_NAME, st->name), npz.data, npz.size});
 }

@@ -205,7 +205,7 @@ static bool resume(Trainer *t) {
     Region *scope = region_child(t->region);
     const char *path = path_join(scope, t->options->folder, CHECKPOINT_NAME);
     Bytes bytes;
-    if (file_read(scope, path, &bytes, t->error) &&
+    if (file_read_to_replace(scope, path, &bytes, t->error) &&
         !checkpoint_read(scope, bytes, t->settings, t->current->state, t->error))
         error_prefix(t->error, "%s", path);
     region_free(scope);

@@ -1,11 +1,15 @@
 /* The library, as a program that embeds it would use it. */
 #include "base/file.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "ingot.h"
 #include "support/harness.h"
 
+#include <locale.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define EXAMPLE "../examples/ds-resnet/"
@@ -159,6 +163,57 @@ static void a_result_writes_nothing_until_it_is_saved(void **state) {
     ingot_result_free(result);
 }
 
+static void a_forked_child_can_use_a_machine_with_threads(void **state) {
+    ingot_options *options = ingot_options_new(NULL);
+    assert_true(ingot_options_set(options, "threads", "2", NULL));
+    ingot_model *model = ingot_load(EXAMPLE "model.tflite", NULL, NULL);
+    ingot_program *program = ingot_compile(model, options, NULL);
+    ingot_machine *machine = ingot_machine_new(program, NULL);
+    const void *input = last_floats(*state, EXAMPLE "input_0.npy", INPUTS);
+    float before[CLASSES], after[CLASSES];
+    ingot_invoke(machine, &input, (void *[]){before});
+    pid_t child = fork();
+    if (!child) alarm(20);
+    ingot_invoke(machine, &input, (void *[]){after});
+    ingot_machine_free(machine);
+    if (!child) _exit(before[0] != after[0] || before[2] != after[2]);
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    ingot_program_free(program);
+    ingot_model_free(model);
+    ingot_options_free(options);
+}
+
+static const char *validation_in_locale(Region *region, const char *locale) {
+    assert_non_null(setlocale(LC_NUMERIC, locale));
+    ingot_options *options = ingot_options_new(NULL);
+    assert_true(ingot_options_set(options, "tolerance", "0.01", NULL));
+    assert_true(ingot_options_set(options, "workspace", "unsaved", NULL));
+    ingot_model *model = ingot_load(EXAMPLE "model.tflite", NULL, NULL);
+    ingot_result *result = ingot_validate(model, options, NULL);
+    Text all = text_new(region);
+    text_format(&all, "%.1f %s", 0.5, ingot_result_text(result));
+    ingot_file file;
+    for (int i = 0; ingot_result_file(result, i, &file); i++)
+        if (strstr(file.path, ".csv")) text_append(&all, file.data, file.size);
+    ingot_result_free(result);
+    ingot_model_free(model);
+    ingot_options_free(options);
+    return all.data;
+}
+
+static void a_decimal_comma_stays_the_applications_own(void **state) {
+    const char *folder = scratch_folder(*state);
+    const char *const make[] = {"localedef", "-i", "de_DE", "-f", "ISO-8859-1", "./comma", NULL};
+    assert_int_equal(process_run(*state, make, folder, 60).end, PROCESS_SUCCEEDED);
+    setenv("LOCPATH", folder, 1);
+    const char *german = validation_in_locale(*state, "comma"),
+               *plain = validation_in_locale(*state, "C");
+    assert_memory_equal(german, "0,5", 3);
+    assert_string_equal(german + 3, plain + 3);
+}
+
 static void a_bad_value_leaves_the_old_one(void **state) {
     (void)state;
     ingot_error error;
@@ -190,6 +245,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {TEST(threads_share_a_program_loaded_from_memory),
                                        TEST(a_loaded_model_does_not_need_its_files),
                                        TEST(a_result_writes_nothing_until_it_is_saved),
+                                       TEST(a_forked_child_can_use_a_machine_with_threads),
+                                       TEST(a_decimal_comma_stays_the_applications_own),
                                        TEST(a_bad_value_leaves_the_old_one),
                                        TEST(no_two_flags_share_a_spelling)};
     return cmocka_run_group_tests(tests, NULL, NULL);

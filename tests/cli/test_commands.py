@@ -1,5 +1,6 @@
 """What each command reports, and what it writes."""
 
+import json
 import unittest
 
 from corpus import read_npy
@@ -157,6 +158,28 @@ class Commands(ProgramTest):
         self.assertIn("rp2040", targets["cortex-m0"]["aliases"])
         self.assertIn("CONV_2D", self.report("supported-ops")["formats"]["tflite"])
         self.assertEqual(list(self.report("supported-ops", "-t", "coreml")["formats"]), ["Core ML"])
+
+    def test_every_command_tells_the_notes_once(self):
+        case = dense_case(self.folder / "spare")
+        model = json.loads((case / "model.json").read_text())
+        model["weightsManifest"][0]["weights"].append({"name": "spare", "shape": [1]})
+        self.write("spare/model.json", json.dumps(model))
+        self.write("spare/weights.bin", (case / "weights.bin").read_bytes() + bytes(4))
+        for words in (["analyze"], ["generate"], ["validate"], ["run", "-i", case / "input_0.npy"]):
+            self.assertEqual(self.ingot(*words, "-m", case).count("no layer reads"), 1, words)
+            self.assertEqual(len(self.report(*words, "-m", case)["notes"]), 1)
+
+    def test_tfjs_names_both_kinds_of_model(self):
+        self.ingot("analyze", dense_case(self.folder / "layers"), "--type", "tfjs")
+        self.assertEqual(len(self.report("supported-ops", "--type", "tfjs")["formats"]), 2)
+        keras = CASES / "keras/crnn-keras3/model.keras"
+        self.refused(1, "--type says tfjs", "analyze", keras, "--type", "tfjs")
+
+    def test_each_level_counts_the_callers_buffers(self):
+        for flag in ("--no-inputs-allocation", "--no-outputs-allocation"):
+            for level in ("time", "balanced", "ram"):
+                report = self.report("analyze", MODEL, flag, "-O", level)
+                self.assertEqual(report["ram_bytes"], report["levels"][level]["ram_bytes"])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,14 @@
+/* No work replaces a file that it reads. In a region that is watched, file_read lists each file as
+ * a source, and files_write refuses any path that leads to one, by whatever name or link. */
+#pragma once
+
+#include "base/error.h"
+#include "base/region.h"
+
+void sources_watch(Region *region);
+/* These two do nothing in a region that is not watched. */
+void sources_add(Region *region, const char *path);
+void sources_inherit(Region *region, const Region *from);
+
+/* Fails if `path` leads to a source. Long work asks this before it starts. */
+bool sources_allow(Region *region, const char *path, Error *error);
