@@ -49,7 +49,7 @@ add_library(ingot_static STATIC ${library_sources})
 target_link_libraries(ingot_static PRIVATE ingot_settings)
 target_include_directories(ingot_static PUBLIC include)
 
-# The sources after `package` get its headers, and NAME_SONAME to open it by (src/base/library.h).
+# The sources after `package` get its headers, and NAME_SONAME to open it by (src/os/library.h).
 function(ingot_open_on_demand name package)
     pkg_check_modules(${name} REQUIRED ${package})
     list(GET ${name}_LINK_LIBRARIES 0 library)

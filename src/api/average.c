@@ -2,7 +2,7 @@
 
 #include "api/model.h"
 #include "api/train.h"
-#include "base/sources.h"
+#include "os/sources.h"
 #include "report/table.h"
 
 static const Flag flags[] = {

@@ -2,7 +2,8 @@
 
 #include "api/entry.h"
 #include "api/model.h"
-#include "base/sources.h"
+#include "os/file.h"
+#include "os/sources.h"
 #include "report/analysis.h"
 #include "report/dump.h"
 

@@ -1,8 +1,8 @@
 #include "api/entry.h"
 
-#include "base/sources.h"
+#include "os/sources.h"
+#include "os/system.h"
 
-#include <locale.h>
 #include <stdio.h>
 
 static void *guarded(Region *region, Work *work, const void *arguments, Error *error) {
@@ -19,12 +19,10 @@ static void *guarded(Region *region, Work *work, const void *arguments, Error *e
 void *api_enter(Work *work, const void *arguments, ingot_error *error) {
     Error cause;
     error_clear(&cause);
-    /* Numbers, letters and messages are C's on this thread, whatever the application has set. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
-    Region *region = plain ? region_new() : NULL;
+    void *locale = locale_make_plain();
+    Region *region = locale ? region_new() : NULL;
     void *handle = region ? guarded(region, work, arguments, &cause) : NULL;
-    uselocale(callers);
-    if (plain) freelocale(plain);
+    locale_restore(locale);
     if (handle && !cause.failed) {
         region_set_escape(region, NULL);
         return handle;

@@ -1,6 +1,7 @@
 #include "api/placement.h"
 
 #include "base/arithmetic.h"
+#include "os/file.h"
 
 #include <stdlib.h>
 

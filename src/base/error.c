@@ -30,9 +30,15 @@ void error_prefix(Error *error, const char *format, ...) {
     Error cause = *error;
     error_clear(error);
     error_set(error, "%s: %s", context, cause.message);
+    error->kind = cause.kind;
+}
+
+void error_classify(Error *error, ErrorKind kind) {
+    if (error->failed && error->kind == ERROR_OTHER) error->kind = kind;
 }
 
 void error_clear(Error *error) {
     error->failed = false;
+    error->kind = ERROR_OTHER;
     error->message[0] = '\0';
 }

@@ -7,8 +7,21 @@
 
 enum { ERROR_BYTES = 4096 };
 
+/* In the order of ingot_code, which describes them. */
+typedef enum {
+    ERROR_OTHER,
+    ERROR_OPTION,
+    ERROR_FILE,
+    ERROR_MODEL,
+    ERROR_DATA,
+    ERROR_COMPILE,
+    ERROR_MEMORY,
+    ERROR_CANCELLED
+} ErrorKind;
+
 typedef struct {
     bool failed;
+    ErrorKind kind;
     char message[ERROR_BYTES];
 } Error;
 
@@ -20,4 +33,6 @@ void error_vset(Error *error, const char *format, va_list arguments);
 
 /* Puts "context: " before the message, if there is one. */
 void error_prefix(Error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Gives a failure its kind, unless it has one. */
+void error_classify(Error *error, ErrorKind kind);
 void error_clear(Error *error);

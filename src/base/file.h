@@ -1,4 +1,4 @@
-/* Files and folders. Error messages start with the path. */
+/* Files as values: their contents and their paths. os/file.h reads and writes them. */
 #pragma once
 
 #include "base/error.h"
@@ -13,22 +13,10 @@ typedef struct {
 
 typedef LIST(const char *) Strings;
 
-/* The whole file, followed by a NUL that `size` does not count. */
-bool file_read(Region *region, const char *path, Bytes *bytes, Error *error);
-/* The same, but the file does not become a source (sources.h). */
-bool file_read_to_replace(Region *region, const char *path, Bytes *bytes, Error *error);
-
-bool path_exists(const char *path);
-bool path_is_folder(const char *path);
 const char *path_join(Region *region, const char *folder, const char *name);
 /* "a/b/c.txt" gives "a/b" and "c.txt"; the folder of a bare name is ".". */
 const char *path_folder(Region *region, const char *path);
 const char *path_name(Region *region, const char *path);
-/* The path of a file that a model refers to. NULL, with an error, if it is missing or leads out of
- * `folder`, whether by "..", by being absolute or through a link. */
-const char *path_inside(Region *region, const char *folder, const char *name, Error *error);
-/* The names in a folder, sorted bytewise, without those that start with a dot. */
-bool folder_list(Region *region, const char *folder, Strings *names, Error *error);
 
 typedef struct {
     const char *name; /* within the folder */
@@ -37,8 +25,3 @@ typedef struct {
 } OutputFile;
 
 typedef LIST(OutputFile) OutputFiles;
-
-/* Creates the folder if need be. No file is replaced until all are written in full, and no source
- * ever is. */
-bool files_write(Region *region, const char *folder, const OutputFile *files, int count,
-                 Error *error);

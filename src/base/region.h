@@ -21,7 +21,7 @@ void region_free(Region *region);
 void region_set_escape(Region *region, jmp_buf *escape);
 /* Takes the escape. For when another library reports that it is out of memory. */
 _Noreturn void region_exhausted(Region *region);
-/* The list of the files that are read into it or into its children, or NULL: see sources.h. */
+/* The list of the files that are read into it or into its children, or NULL: see os/sources.h. */
 void region_set_sources(Region *region, struct Sources *sources);
 struct Sources *region_sources(const Region *region);
 /* Calls release(object) when the region is freed, the latest first. */

@@ -2,7 +2,7 @@
 #include "data/npy.h"
 
 #include "base/text.h"
-#include "base/zip.h"
+#include "codec/zip.h"
 
 #include <string.h>
 

@@ -3,10 +3,11 @@
 
 #include "base/arithmetic.h"
 #include "base/text.h"
-#include "base/zip.h"
+#include "codec/zip.h"
 #include "data/image.h"
 #include "data/npy.h"
 #include "data/table.h"
+#include "os/file.h"
 
 #include <string.h>
 #include <strings.h>

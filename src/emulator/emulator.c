@@ -1,6 +1,7 @@
 #include "emulator/emulator.h"
 
 #include "base/text.h"
+#include "emit/emit.h"
 #include "emulator/cycles.h"
 #include "emulator/workshop.h"
 

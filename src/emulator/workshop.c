@@ -1,9 +1,10 @@
 #include "emulator/workshop.h"
 
-#include "base/process.h"
 #include "base/text.h"
 #include "emit/embedded.h"
 #include "emit/emit.h"
+#include "os/file.h"
+#include "os/process.h"
 
 extern const Embedded firmware_files[], plugin_files[];
 

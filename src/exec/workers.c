@@ -1,12 +1,11 @@
 #include "exec/workers.h"
 
 #include "base/arithmetic.h"
+#include "os/system.h"
 #include "runtime/vector/params.h"
 
 #include <pthreadpool.h>
-#include <sched.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 /* ThreadSanitizer cannot see the pool's own synchronisation, which is in a library. */
 #if defined(__has_feature) && !defined(__SANITIZE_THREAD__)
@@ -53,7 +52,7 @@ struct Workers {
     Sharing *steps;
     int64_t arena_bytes;
     pthreadpool_t pool;
-    pid_t owner; /* a fork copies the pool, but not its threads */
+    long owner; /* a fork copies the pool, but not its threads */
     int threads;
     Seat *seats;
     void (*lead)(void *);
@@ -149,7 +148,7 @@ static void set_seats(Workers *w, ShareState state) {
 static void dismiss(void *workers) {
     Workers *w = workers;
     set_seats(w, RUN_OVER);
-    if (getpid() == w->owner) pthreadpool_destroy(w->pool);
+    if (process_id() == w->owner) pthreadpool_destroy(w->pool);
 }
 
 Workers *workers_new(Region *region, const Program *program) {
@@ -170,7 +169,7 @@ Workers *workers_new(Region *region, const Program *program) {
     w->threads = threads;
     w->seats = region_alloc_aligned(region, (size_t)threads * sizeof *w->seats);
     w->pool = pthreadpool_create((size_t)threads);
-    w->owner = getpid();
+    w->owner = process_id();
     if (!w->pool) region_exhausted(region);
     region_defer(region, dismiss, w);
     return w;
@@ -205,7 +204,7 @@ static int wait_past(Seat *seat, int state) {
     for (int spins = 0;; spins += spins < SPINS_BEFORE_YIELD) {
         int now = atomic_load_explicit(&seat->state, memory_order_acquire);
         if (now != state) return now;
-        if (spins == SPINS_BEFORE_YIELD) sched_yield();
+        if (spins == SPINS_BEFORE_YIELD) thread_yield();
 #ifdef __x86_64__
         __builtin_ia32_pause();
 #endif
@@ -228,7 +227,7 @@ static void take_part(void *workers, size_t thread) {
 /* The pool starts this thread on task 0, and no helper is free to steal it. */
 void workers_attend(Workers *workers, void (*lead)(void *), void *context) {
     set_seats(workers, SHARE_DONE);
-    if (getpid() != workers->owner) {
+    if (process_id() != workers->owner) {
         lead(context); /* which does every share that no helper takes */
         return;
     }

@@ -2,7 +2,7 @@
 #include "export/export.h"
 
 #include "base/text.h"
-#include "base/zip_pack.h"
+#include "codec/zip_pack.h"
 
 #include <string.h>
 

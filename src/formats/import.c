@@ -4,6 +4,7 @@
 #include "base/arithmetic.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <string.h>
 

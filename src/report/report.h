@@ -1,8 +1,8 @@
 /* A report is written twice as it goes: as text for a person, and as one JSON object. */
 #pragma once
 
-#include "base/json.h"
 #include "base/text.h"
+#include "codec/json.h"
 #include "plan/program.h"
 
 typedef struct {

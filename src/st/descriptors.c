@@ -201,7 +201,7 @@ static const char *print_segments(const StJob *st, Text *macros, const char *kin
                 alignment, is_supplied ? "STAI_FLAG_PREALLOCATED" : "STAI_FLAG_NONE");
         list_add(&list, ", ", "%lld", (long long)sizes.items[i]);
         list_add(&alignments, ", ", "%d", alignment);
-        list_add(&descriptors, ", ", "BYTES(%lld)", (long long)sizes.items[i]);
+        list_add(&descriptors, ", ", "INGOT_BYTES(%lld)", (long long)sizes.items[i]);
         total += sizes.items[i];
     }
     print_named(macros, prefix,

@@ -1,9 +1,10 @@
 #include "st/terms.h"
 
 #include "base/arithmetic.h"
+#include "os/file.h"
+#include "os/system.h"
 
 #include <md5.h>
-#include <time.h>
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
 
@@ -30,11 +31,7 @@ void st_identify(StJob *st) {
     char digest[MD5_DIGEST_STRING_LENGTH];
     bool hashed = !path_is_folder(st->model->path) && MD5File(st->model->path, digest);
     st->hash = region_format(region, "0x%s", hashed ? digest : "00000000000000000000000000000000");
-    char date[64] = "";
-    struct tm parts;
-    if (localtime_r(&(time_t){time(NULL)}, &parts))
-        strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%S%z", &parts);
-    st->date = region_string(region, date, strlen(date));
+    st->date = clock_date(region);
 }
 
 const char *st_type(Type type) {

@@ -1,6 +1,6 @@
 /* A validation's samples as ST saves them: m_ for the original model, and c_ for the compiled. */
 #include "base/arithmetic.h"
-#include "base/zip_pack.h"
+#include "codec/zip_pack.h"
 #include "st/terms.h"
 
 enum { CSV_SAMPLES = 128, CSV_VALUES = 512 };

@@ -1,8 +1,8 @@
 #include "train/average.h"
 
 #include "base/arithmetic.h"
-#include "base/entropy.h"
 #include "base/text.h"
+#include "os/system.h"
 
 #include <string.h>
 

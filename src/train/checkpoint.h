@@ -2,7 +2,7 @@
  * docs/training.md has the format. */
 #pragma once
 
-#include "base/json.h"
+#include "codec/json.h"
 
 /* One tensor of the state. */
 typedef struct {

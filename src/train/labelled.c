@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "data/table.h"
+#include "os/file.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* How to train: the losses and the optimiser, with Keras's meanings. */
 #pragma once
 
-#include "base/json.h"
+#include "codec/json.h"
 #include "graph/graph.h"
 
 typedef enum { LOSS_CATEGORICAL, LOSS_BINARY, LOSS_SQUARED, LOSS_ABSOLUTE } LossKind;

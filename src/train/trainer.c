@@ -4,10 +4,11 @@
 #include "train/trainer.h"
 
 #include "base/arithmetic.h"
-#include "base/clock.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "exec/exec.h"
+#include "os/file.h"
+#include "os/system.h"
 #include "passes/passes.h"
 #include "train/checkpoint.h"
 

@@ -1,7 +1,7 @@
 #include "validate/timing.h"
 
 #include "base/arithmetic.h"
-#include "base/clock.h"
+#include "os/system.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* The library, as a program that embeds it would use it. */
-#include "base/file.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "ingot.h"
+#include "os/file.h"
+#include "os/process.h"
 #include "support/harness.h"
 
 #include <locale.h>

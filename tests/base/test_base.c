@@ -1,10 +1,10 @@
 #include "support/harness.h"
 
 #include "base/element.h"
-#include "base/file.h"
-#include "base/library.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/library.h"
 
 #include <math.h>
 #include <string.h>

@@ -7,7 +7,7 @@ import unittest
 from program import MODEL, ProgramTest
 from tiny_models import dense_case
 
-DATA = ["-i", "m/input_0.npy", "--targets", "m/output_0.npy"]
+DATA = ["-i", "m/input_0.npy", "--targets", "m/output_0.npy", "--loss", "mse"]
 
 
 class Sources(ProgramTest):

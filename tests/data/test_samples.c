@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "data/samples.h"
+#include "os/file.h"
 
 #include <math.h>
 #include <string.h>

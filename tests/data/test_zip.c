@@ -1,7 +1,8 @@
 #include "support/harness.h"
 
 #include "base/text.h"
-#include "base/zip.h"
+#include "codec/zip.h"
+#include "os/file.h"
 
 static Bytes fixture(Region *region, const char *name) {
     Error error = {0};

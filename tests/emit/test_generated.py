@@ -142,7 +142,8 @@ class Generated(ProgramTest):
             self.assertEqual([m for m in macros if not re.match("ingot_|network_", m, re.I)], [])
             self.call("cc", *WARNINGS, "-c", *(f"-D{name}=1" for name in taken), "network.c")
             names = [line.split()[-1] for line in self.call("nm", "network.o").stdout.splitlines()]
-            self.assertEqual([n for n in names if not re.match(r"ingot_|network_|mem|_|.*\.", n)], [])
+            ours = r"ingot_|network_|mem|_|.*\."
+            self.assertEqual([n for n in names if not re.match(ours, n)], [])
 
     def test_no_header_of_the_system_is_hidden(self):
         for name in ("math", "String", "unistd"):

@@ -1,7 +1,7 @@
 /* version-1.weights was written by the first version of the format, and is never written again. */
 #include "support/harness.h"
 
-#include "base/file.h"
+#include "os/file.h"
 #include "runtime/coded/weights_file.h"
 
 #define MARK 0x414d5f8801f3ef4du

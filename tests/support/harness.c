@@ -1,6 +1,6 @@
 #include "support/harness.h"
 
-#include "base/process.h"
+#include "os/process.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "backend/vector/peak.h"
 
 #include "backend/vector/vector.h"
-#include "base/clock.h"
+#include "os/system.h"
 
 enum { ROUNDS = 24, STEPS = 20000 };
 

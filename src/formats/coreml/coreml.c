@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "formats/coreml/layer.h"
 #include "formats/coreml/pipeline.h"
+#include "os/file.h"
 
 #include <string.h>
 

@@ -1,6 +1,7 @@
 #include "formats/coreml/net.h"
 
 #include "formats/coreml/cursor.h"
+#include "os/file.h"
 
 #include <string.h>
 

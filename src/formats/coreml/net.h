@@ -1,8 +1,8 @@
 /* One compiled network, as its files have it. Only the net file itself is sure to be there. */
 #pragma once
 
-#include "base/json.h"
 #include "base/map.h"
+#include "codec/json.h"
 #include "formats/coreml/description.h"
 #include "formats/import.h"
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "formats/keras/call.h"
 #include "formats/keras/weights.h"
+#include "os/file.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * and the file they came from. Training and saving start here. */
 #pragma once
 
-#include "formats/keras/hdf5_file.h"
+#include "codec/hdf5.h"
 #include "formats/tfjs/bundle.h"
 
 typedef struct {

@@ -1,6 +1,8 @@
 /* From bytes to messages, and from a tensor's message to a constant. */
 #include "formats/onnx/reader.h"
 
+#include "os/file.h"
+
 #include <errno.h>
 #include <stdlib.h>
 

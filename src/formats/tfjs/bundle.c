@@ -1,6 +1,7 @@
 #include "formats/tfjs/bundle.h"
 
 #include "base/text.h"
+#include "os/file.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
  * folder that the user named, or in a zip archive. */
 #pragma once
 
-#include "base/json.h"
-#include "base/zip.h"
+#include "codec/json.h"
+#include "codec/zip.h"
 #include "formats/import.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* One node of a TensorFlow graph, as JSON: in a TF.js graph model, or inside an old Keras layer. */
 #pragma once
 
-#include "base/json.h"
+#include "codec/json.h"
 #include "formats/import.h"
 
 typedef struct {

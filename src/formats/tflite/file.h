@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/map.h"
+#include "codec/flatbuffers.h"
 #include "formats/import.h"
-#include "formats/tflite/flat.h"
 
 /* The slots of the schema's main tables. */
 enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4 };

@@ -4,7 +4,7 @@
 #include "formats/tflite/file.h"
 
 #include "base/arithmetic.h"
-#include "base/zip.h"
+#include "codec/zip.h"
 
 #include <string.h>
 

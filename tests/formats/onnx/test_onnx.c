@@ -1,6 +1,7 @@
 /* What the stored cases' results do not show: the form of the graph, the figures of its layers, and
  * what becomes of damaged files. */
 #include "formats/onnx/onnx.h"
+#include "os/file.h"
 #include "passes/folding.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* The child writes its reply to a pipe and ends it with an Ending. A reply without one means that
  * the child died; the exit status is not needed, so a host that reaps children does no harm. */
-#include "base/isolate.h"
+#include "os/isolate.h"
 
 #include "base/text.h"
 

@@ -1,10 +1,10 @@
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for pipe2 and addchdir_np */
-#include "base/process.h"
+#include "os/process.h"
 
 #include "base/arithmetic.h"
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "os/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

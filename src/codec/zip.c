@@ -1,6 +1,6 @@
 /* libzip does the reading. What is added here is finding where an appended archive starts, which
  * libzip does not do, and the limits. */
-#include "base/zip.h"
+#include "codec/zip.h"
 
 #include "base/arithmetic.h"
 #include "base/text.h"

@@ -1,19 +1,17 @@
 /* Paths are kept, and not inodes: a file that is deleted during the work may pass its inode on to
  * one that the work writes. */
-#include "base/sources.h"
+#include "os/sources.h"
 
-#include "base/file.h"
 #include "base/map.h"
+#include "os/file.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 typedef struct Sources {
     Region *region;
     Strings paths; /* absolute, since the current folder may change before a result is saved */
     Map listed;
+    Map lent; /* Bytes by name */
 } Sources;
 
 void sources_watch(Region *region) {
@@ -29,8 +27,24 @@ static void list(Sources *sources, const char *path) {
 
 void sources_add(Region *region, const char *path) {
     Sources *sources = region_sources(region);
-    char real[PATH_MAX];
-    if (sources) list(sources, realpath(path, real) ? real : path);
+    if (!sources) return;
+    Region *scope = region_child(region);
+    const char *real = path_real(scope, path);
+    if (real) list(sources, real);
+    region_free(scope);
+}
+
+void sources_lend(Region *region, const char *name, Bytes bytes) {
+    map_put(region, &region_sources(region)->lent, name, region_copy(region, &bytes, sizeof bytes));
+}
+
+bool sources_borrow(Region *region, const char *name, Bytes *bytes) {
+    const Sources *sources = region_sources(region);
+    const Bytes *lent = sources ? map_get(&sources->lent, name) : NULL;
+    if (!lent) return false;
+    void *copy = region_alloc_aligned(region, lent->size + 1);
+    *bytes = (Bytes){memcpy(copy, lent->data, lent->size), lent->size};
+    return true;
 }
 
 void sources_inherit(Region *region, const Region *from) {
@@ -41,28 +55,29 @@ void sources_inherit(Region *region, const Region *from) {
 }
 
 /* A path may pass through folders that writing would create, and leave them again by "..". */
-static bool status_once_written(Region *region, const char *path, struct stat *status) {
-    if (stat(path, status) == 0) return true;
+static const char *once_written(Region *region, const char *path) {
     for (const char *up = path; (up = strstr(up, "/../")); up++) {
         const char *folder = region_string(region, path, (size_t)(up - path));
         if (!*folder || path_exists(folder)) continue;
         const char *left = path_folder(region, folder);
         bool stays = strcmp(path_name(region, folder), ".") == 0;
-        return status_once_written(region, path_join(region, left, up + (stays ? 1 : 4)), status);
+        return once_written(region, path_join(region, left, up + (stays ? 1 : 4)));
     }
-    return false;
+    return path;
 }
 
 bool sources_allow(Region *region, const char *path, Error *error) {
     const Sources *sources = region_sources(region);
-    struct stat target, source;
-    if (!sources || !status_once_written(region, path, &target)) return true;
-    for (int i = 0; i < sources->paths.count; i++)
-        if (stat(sources->paths.items[i], &source) == 0 && source.st_dev == target.st_dev &&
-            source.st_ino == target.st_ino)
-            return FAIL(error,
-                        "%s: would replace %s, which this command reads\n  write to another place, "
-                        "or read from a copy",
-                        path, sources->paths.items[i]);
+    const char *target = once_written(region, path);
+    if (!sources || !path_exists(target)) return true;
+    for (int i = 0; i < sources->paths.count; i++) {
+        if (!paths_are_one_file(target, sources->paths.items[i])) continue;
+        error_set(error,
+                  "%s: would replace %s, which this command reads\n  write to another place, or "
+                  "read from a copy",
+                  path, sources->paths.items[i]);
+        error_classify(error, ERROR_FILE);
+        return false;
+    }
     return true;
 }

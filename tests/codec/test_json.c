@@ -1,7 +1,7 @@
 #include "support/harness.h"
 
-#include "base/json.h"
 #include "base/text.h"
+#include "codec/json.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* All is in memory, so libzip can fail only for a lack of it. */
-#include "base/zip_pack.h"
+#include "codec/zip_pack.h"
 
 #include <zip.h>
 

@@ -1,6 +1,6 @@
 /* One pass copies the text token by token, respelling whatever strict JSON lacks, and leaves the
  * grammar to Jansson. Line breaks are kept, so Jansson's line numbers are the file's. */
-#include "base/json.h"
+#include "codec/json.h"
 
 #include "base/text.h"
 

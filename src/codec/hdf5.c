@@ -1,9 +1,9 @@
 /* The child's code closes few handles and frees nothing, since it ends when the job does. */
-#include "formats/keras/hdf5_file.h"
+#include "codec/hdf5.h"
 
-#include "base/isolate.h"
-#include "base/library.h"
 #include "base/text.h"
+#include "os/isolate.h"
+#include "os/library.h"
 
 #include <hdf5.h>
 #include <string.h>

@@ -1,5 +1,5 @@
-#include "base/file.h"
-#include "base/process.h"
+#include "os/file.h"
+#include "os/process.h"
 #include "support/harness.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

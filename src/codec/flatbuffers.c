@@ -1,4 +1,4 @@
-#include "formats/tflite/flat.h"
+#include "codec/flatbuffers.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* This program's fread cuts the file short first, as another process might. */
 #include "support/harness.h"
 
-#include "base/file.h"
+#include "os/file.h"
 
 #include <stdio.h>
 #include <unistd.h>

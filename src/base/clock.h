@@ -1,4 +1,0 @@
-#pragma once
-
-/* Seconds since some fixed moment; never goes back. */
-double clock_seconds(void);
