@@ -106,7 +106,7 @@ static void average(Job *job) {
         average_models(job->region, participants, given->count, &options, job->error);
     if (!mean) return;
     report_participants(job->report, participants, given->count, &options);
-    job_save_model(job, mean, participants[0].model->graph->outputs.items[0].labels);
+    job_save_model(job, mean, average_names(job->region, participants, given->count));
 }
 
 ingot_result *ingot_average(const ingot_model *const *models, int count,

@@ -1,7 +1,7 @@
 /* The flags that say what is trained, and how. */
 #include "api/train.h"
 
-#include "export/export.h"
+#include "formats/keras/save.h"
 
 #define REAL(low, high) .check = flag_real, .least = (low), .most = (high)
 
@@ -119,16 +119,16 @@ bool job_may_save_model(Job *job, const KerasSource *source) {
     const char *folder = option_text(job->options, "output");
     Region *scope = region_child(job->region);
     Saved trial = {0};
-    if (folder) export_model(scope, source, (Strings){0}, &trial, job->error);
+    if (folder) keras_save(scope, source, job->model->graph, &trial, job->error);
     for (int i = 0; i < trial.files.count; i++)
         job_may_write(job, folder, trial.files.items[i].name);
     region_free(scope);
     return !job->error->failed;
 }
 
-void job_save_model(Job *job, const KerasSource *source, Strings labels) {
+void job_save_model(Job *job, const KerasSource *source, const Graph *named) {
     Saved saved;
-    if (!export_model(job->region, source, labels, &saved, job->error)) return;
+    if (!keras_save(job->region, source, named, &saved, job->error)) return;
     for (int i = 0; i < saved.files.count; i++)
         job_add_file(job, option_text(job->options, "output"), saved.files.items[i]);
     report_notes(job->report, "notes", "", saved.notes);

@@ -57,6 +57,7 @@ static SampleFormat port_format(Region *region, const Ports *ports, int index, c
     format.index = index;
     format.arrays = ports->count;
     format.key = port->name;
+    format.names = port->labels;
     return format;
 }
 

@@ -1,6 +1,7 @@
 #include "api/train.h"
 
 #include "api/samples.h"
+#include "os/file.h"
 #include "report/table.h"
 #include "train/trainer.h"
 
@@ -50,6 +51,11 @@ static const Flag flags[] = {
 
 const FlagGroup train_flags = {"Training", "train", flags, COUNT_OF(flags)};
 
+static SampleFormat for_training(SampleFormat format) {
+    format.for_training = true;
+    return format;
+}
+
 static bool open_labelled(Job *job, const Learner *learner, Dataset *dataset) {
     const Graph *graph = learner->graph;
     if (option_given(job->options, "input") || option_given(job->options, "targets"))
@@ -58,12 +64,10 @@ static bool open_labelled(Job *job, const Learner *learner, Dataset *dataset) {
     if (graph->inputs.count != 1 || graph->outputs.count != 1)
         return FAIL(job->error,
                     "--data is for a model with one input and one output\n  give -i and --targets");
-    LabelledData data = {option_text(job->options, "data"),
-                         option_text(job->options, "label-column"),
-                         input_format(job->region, graph, 0, job->options),
-                         output_format(job->region, graph, 0),
-                         loss_has_classes(learner->recipe.losses.items),
-                         graph->outputs.items[0].labels};
+    LabelledData data = {
+        option_text(job->options, "data"), option_text(job->options, "label-column"),
+        input_format(job->region, graph, 0, job->options), output_format(job->region, graph, 0),
+        loss_has_classes(learner->recipe.losses.items)};
     return dataset_open_labelled(job->region, &data, dataset, job->error);
 }
 
@@ -79,14 +83,30 @@ static bool open_files(Job *job, const Graph *graph, Dataset *dataset) {
         !spread_paths(region, &targets, &graph->outputs, "targets", job->error))
         return false;
     for (int i = 0; i < inputs.count; i++) {
-        SampleFormat format = input_format(region, graph, i, job->options);
+        SampleFormat format = for_training(input_format(region, graph, i, job->options));
         if (!dataset_add_input(region, dataset, inputs.items[i], &format, job->error)) return false;
     }
     for (int i = 0; i < targets.count; i++) {
-        SampleFormat format = output_format(region, graph, i);
+        SampleFormat format = for_training(output_format(region, graph, i));
         if (!dataset_add_target(region, dataset, targets.items[i], &format, job->error))
             return false;
     }
+    return true;
+}
+
+/* The model takes on the names of the data's classes and columns, unless it has its own. */
+static bool open_dataset(Job *job, const Learner *learner, Dataset *dataset) {
+    const Graph *graph = learner->graph;
+    if (!(option_given(job->options, "data") ? open_labelled(job, learner, dataset)
+                                             : open_files(job, graph, dataset)))
+        return false;
+    if (dataset->labels.count) graph->outputs.items[0].labels = dataset->labels;
+    for (int i = 0; i < graph->inputs.count; i++)
+        if (!graph->inputs.items[i].labels.count)
+            graph->inputs.items[i].labels = dataset_column_names(dataset, i);
+    for (int k = 0; k < graph->outputs.count; k++)
+        dataset->columns.items[graph->inputs.count + k].is_binary =
+            learner->recipe.losses.items[k].kind == LOSS_BINARY;
     return true;
 }
 
@@ -174,20 +194,17 @@ static void train(Job *job) {
     Dataset dataset = {0};
     Training training;
     if (job->error->failed || !job_open_learner(job, &learner) ||
-        !(option_given(options, "data") ? open_labelled(job, &learner, &dataset)
-                                        : open_files(job, learner.graph, &dataset)) ||
-        !job_may_save_model(job, learner.source) ||
+        (folder && !folder_check_writable(job->region, folder, job->error)) ||
+        (wanted.resumes && !trainer_recall_names(job->region, &learner, folder, job->error)) ||
+        !open_dataset(job, &learner, &dataset) || !job_may_save_model(job, learner.source) ||
         !trainer_run(job->region, &learner, &dataset, &wanted, &training, job->error))
         return;
     report_recipe(job, &learner);
     report_training(job->report, &training);
     if (folder) {
-        job_save_model(job, learner.source,
-                       dataset.labels.count ? dataset.labels
-                                            : learner.graph->outputs.items[0].labels);
-        job_add_file(
-            job, folder,
-            (OutputFile){CHECKPOINT_NAME, training.checkpoint.data, training.checkpoint.size});
+        job_save_model(job, learner.source, learner.graph);
+        for (int i = 0; i < training.files.count; i++)
+            job_add_file(job, folder, training.files.items[i]);
     } else {
         report_line(job->report, "Note", "nothing is saved without -o");
     }

@@ -9,8 +9,8 @@ bool job_open_learner(Job *job, Learner *learner);
 /* The size of a batch, from --batch-size or else Keras's default. */
 int32_t batch_option(const ingot_options *options);
 void report_recipe(Job *job, const Learner *learner);
-/* Adds the model's files, in the folder of -o, and the notes on them. */
-void job_save_model(Job *job, const KerasSource *source, Strings labels);
+/* Adds the model's files, in the folder of -o, and the notes on them. See keras_save. */
+void job_save_model(Job *job, const KerasSource *source, const Graph *named);
 /* Whether that would spare every file that has been read. */
 bool job_may_save_model(Job *job, const KerasSource *source);
 

@@ -94,7 +94,17 @@ static bool random_inputs(const Job *job, const Graph *graph, Batch *inputs) {
                        job->error);
 }
 
-/* From -vo, or else from a .npz of inputs that holds outputs too. */
+/* The imported graph is asked, since compiling may hide a sigmoid. */
+static bool is_probability(const Job *job, const Port *output) {
+    const Ports *sources = &job->model->graph->outputs;
+    for (int k = 0; k < sources->count; k++)
+        if (strcmp(sources->items[k].name, output->name) == 0 &&
+            gives_probabilities(&sources->items[k]))
+            return true;
+    return option_given(job->options, "classifier") && tensor_count(output->tensor) == 1;
+}
+
+/* From -vo, or else from the inputs: a .npz that holds outputs too, or a folder of classes. */
 static bool read_expected(const Job *job, const Graph *graph, int64_t count, Expected *expected) {
     Region *region = job->region;
     const char *inputs = option_text(job->options, "valinput");
@@ -103,12 +113,14 @@ static bool read_expected(const Job *job, const Graph *graph, int64_t count, Exp
         return false;
     for (int k = 0; inputs && k < graph->outputs.count; k++) {
         SampleFormat format = output_format(region, graph, k);
+        format.is_probability = is_probability(job, &graph->outputs.items[k]);
         if (!paths.count && !samples_hold_expected(region, inputs, &format)) continue;
         Samples samples;
         if (!samples_read_expected(region, paths.count ? paths.items[k] : inputs, &format, count,
                                    &samples, &expected[k].are_labels, job->error))
             return false;
         expected[k].data = samples.data;
+        expected_classify(&expected[k], count, shape_count(format.shape));
     }
     return true;
 }

@@ -136,12 +136,30 @@ static bool has_axes_of(const Array *array, Shape shape) {
     return want.count > 0;
 }
 
+/* Whether an array is one such item, or several along a further axis. */
+static bool is_stack_of(const Blocks *array, const Blocks *item) {
+    return item->count && array->count >= item->count && array->count <= item->count + 1 &&
+           memcmp(array->size, item->size, (size_t)item->count * sizeof item->size[0]) == 0;
+}
+
+/* Frames back to back make a window only if time is its first axis. */
+static bool refuse_frames(Region *region, const Array *array, const SampleFormat *format,
+                          Error *error) {
+    Shape frame = format->window;
+    int axis = format->window_axis;
+    if (frame.dim[axis] == 1 || shape_product(frame, 0, axis) == 1) return true;
+    frame.dim[axis] = 1;
+    Blocks have = blocks_of(array->dim, array->rank), window = shape_blocks(format->window),
+           one = shape_blocks(frame);
+    return !is_stack_of(&have, &one) || (!array->lines && is_stack_of(&have, &window)) ||
+           FAIL(error, "has %s, which is single frames\n  %s takes whole windows of %s here",
+                array_shape_text(region, array), format->name, shape_text(region, format->window));
+}
+
 static void cut_windows(Array *array, const SampleFormat *format) {
     Shape window = format->window;
     Blocks have = blocks_of(array->dim, array->rank), want = shape_blocks(window);
-    if (array->lines || !want.count || have.count < want.count || have.count > want.count + 1 ||
-        memcmp(have.size, want.size, (size_t)want.count * sizeof want.size[0]) != 0)
-        return;
+    if (array->lines || !is_stack_of(&have, &want)) return;
     /* With no axes of size 1 left, the array's are the window's, perhaps after one that counts. */
     int rank = 0, first = have.count - want.count, time = first;
     for (int axis = 0; axis < array->rank; axis++) {
@@ -172,6 +190,7 @@ static bool fit_shape(Region *region, const Array *array, const SampleFormat *fo
                     "that order, with the samples first",
                     have, format->name, want);
     const char *advice = !array->lines ? "give one or more whole samples, back to back"
+                         : array->may_be_split_decimals ? DECIMAL_COMMA_ADVICE
                          : array->dim[1] > size
                              ? "give one sample a row, without columns of labels, times or indices"
                              : "give one sample a row";
@@ -219,7 +238,12 @@ static bool fit_type(const Array *array, const SampleFormat *format, Error *erro
 
 bool array_fit(Region *region, Array *array, const SampleFormat *format, Error *error) {
     if (!array_count(array)) return FAIL(error, "holds no samples\n  give at least one");
-    cut_windows(array, format);
+    if (format->window_axis < format->window.rank) {
+        if (shape_count(format->shape) != shape_count(format->window))
+            cut_windows(array, format);
+        else if (!refuse_frames(region, array, format, error))
+            return false;
+    }
     return fit_shape(region, array, format, error) && fit_type(array, format, error);
 }
 

@@ -17,8 +17,12 @@ typedef struct Array {
     int rank;
     int64_t dim[ARRAY_RANK], stride[ARRAY_RANK]; /* strides count elements */
     const int32_t *lines;                        /* of a CSV file: each row's line in it */
+    Strings columns;                             /* and its columns' names, if it has them */
+    bool may_be_split_decimals;                  /* its two columns may be one, as in 21,5 */
     bool stored;                                 /* floats that stand for quantised integers */
 } Array;
+
+#define DECIMAL_COMMA_ADVICE "if this is one column with decimal commas, put the line 'sep=;' first"
 
 Encoding encoding_of(Type type);
 /* Sets the strides, for C's order or Fortran's. */

@@ -7,6 +7,7 @@
 #include "data/array.h"
 
 #include <inttypes.h>
+#include <libexif/exif-data.h>
 #include <math.h>
 
 typedef struct {
@@ -30,6 +31,17 @@ bool image_allocate(Region *region, Image *image, int64_t width, int64_t height,
     *image = (Image){(int32_t)width, (int32_t)height, depth,
                      region_alloc(region, (size_t)(width * height), 4 * (size_t)depth), 1};
     return true;
+}
+
+int image_orientation(Bytes bytes) {
+    ExifData *exif = exif_data_new_from_data(bytes.data, (unsigned)bytes.size);
+    if (!exif) return 1;
+    const ExifEntry *entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+    int value = entry && entry->format == EXIF_FORMAT_SHORT && entry->size >= 2
+                    ? exif_get_short(entry->data, exif_data_get_byte_order(exif))
+                    : 1;
+    exif_data_unref(exif);
+    return value >= 1 && value <= 8 ? value : 1;
 }
 
 static bool is_channel_count(int32_t size) {

@@ -17,6 +17,17 @@ typedef struct {
 bool image_allocate(Region *region, Image *image, int64_t width, int64_t height, int depth,
                     Error *error);
 
+/* Whether the path ends in one of the words of `list`, in either case. */
+bool has_extension(const char *path, const char *list);
+/* Whether the path has the ending of any kind of picture, read here or not. */
+bool image_is_named(const char *path);
+/* The pictures in a folder and its subfolders, sorted by name; at least one. This message does name
+ * the folder. */
+bool images_list(Region *region, const char *folder, Strings *paths, Error *error);
+
+/* From an EXIF block that starts with "Exif"; 1 if it says nothing. */
+int image_orientation(Bytes exif);
+
 bool png_is_at_start(Bytes bytes);
 bool jpeg_is_at_start(Bytes bytes);
 bool image_from_png(Region *region, Bytes bytes, Image *image, Error *error);

@@ -1,6 +1,5 @@
 #include "data/image.h"
 
-#include <libexif/exif-data.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -51,17 +50,6 @@ static void release(void *decoder) {
     jpeg_destroy_decompress(&d->jpeg);
 }
 
-static int orientation_of(Bytes bytes) {
-    ExifData *exif = exif_data_new_from_data(bytes.data, (unsigned)bytes.size);
-    if (!exif) return 1;
-    const ExifEntry *entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-    int value = entry && entry->format == EXIF_FORMAT_SHORT && entry->size >= 2
-                    ? exif_get_short(entry->data, exif_data_get_byte_order(exif))
-                    : 1;
-    exif_data_unref(exif);
-    return value >= 1 && value <= 8 ? value : 1;
-}
-
 /* Inks are stored inverted: 255 is none. */
 static void inks_to_light(uint8_t *pixel, int32_t count) {
     for (; count--; pixel += 4) {
@@ -80,7 +68,7 @@ static bool decode(Region *region, Decoder *d, Bytes bytes, Image *image) {
     if (!image_allocate(region, image, jpeg->image_width, jpeg->image_height, 1, d->error))
         return false;
     for (jpeg_saved_marker_ptr m = jpeg->marker_list; m && image->orientation == 1; m = m->next)
-        image->orientation = orientation_of((Bytes){m->data, m->data_length});
+        image->orientation = image_orientation((Bytes){m->data, m->data_length});
     bool inks = jpeg->out_color_space == JCS_CMYK;
     if (!inks) jpeg->out_color_space = JCS_EXT_RGBA;
     jpeg_start_decompress(jpeg);

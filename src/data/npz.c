@@ -5,6 +5,7 @@
 #include "codec/zip.h"
 
 #include <string.h>
+#include <strings.h>
 
 /* The customary names, ST Edge AI's among them. A number follows the stem, counting from `first`;
  * without one, the name fits only a model's sole input or output. */
@@ -23,8 +24,24 @@ static int find(Region *region, const Zip *zip, const char *stem, int number) {
                                     : region_format(region, "%s%d.npy", stem, number));
 }
 
+static int find_in_any_case(const Zip *zip, const char *name) {
+    for (int i = 0; i < zip->names.count; i++)
+        if (strcasecmp(zip->names.items[i], name) == 0) return i;
+    return -1;
+}
+
+static bool has_training_split(const Zip *zip) {
+    for (int i = 0; i < zip->names.count; i++)
+        if (strstr(zip->names.items[i], "train") || strstr(zip->names.items[i], "Train"))
+            return true;
+    return false;
+}
+
 static int find_named(Region *region, const Zip *zip, const SampleFormat *format) {
     int found = format->key ? find(region, zip, format->key, -1) : -1;
+    /* An archive with a training split is trained on that or not at all. */
+    if (found < 0 && format->for_training && format->arrays <= 1 && has_training_split(zip))
+        return find_in_any_case(zip, format->is_output ? "y_train.npy" : "x_train.npy");
     for (int i = 0; found < 0 && i < COUNT_OF(CUSTOMS); i++) {
         const char *stem = format->is_output ? CUSTOMS[i].output : CUSTOMS[i].input;
         int first = CUSTOMS[i].first;
@@ -52,8 +69,12 @@ static bool refuse(Region *region, const Zip *zip, const SampleFormat *format, E
     if (!names.length)
         return FAIL(error, "is a zip archive with no NumPy array in it\n  unpack it; or, if it is "
                            "a workbook, save the sheet as CSV");
-    return FAIL(error, "cannot tell which array is for %s: there are %s\n  name it '%s_%d'",
-                format->name, names.data, format->is_output ? "output" : "input", format->index);
+    const char *name =
+        format->for_training && format->arrays <= 1
+            ? (format->is_output ? "y_train" : "x_train")
+            : region_format(region, "%s_%d", format->is_output ? "output" : "input", format->index);
+    return FAIL(error, "cannot tell which array is for %s: there are %s\n  name it '%s'",
+                format->name, names.data, name);
 }
 
 bool npz_read(Region *region, Bytes bytes, const SampleFormat *format, Array *array, Error *error) {

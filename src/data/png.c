@@ -2,6 +2,8 @@
  */
 #include "data/image.h"
 
+#include "base/text.h"
+
 #include <png.h>
 #include <setjmp.h>
 #include <string.h>
@@ -42,6 +44,18 @@ static void release(void *decoder) {
     png_destroy_read_struct(&d->png, &d->info, NULL);
 }
 
+/* The chunk may follow the pixels, and lacks the mark that a JPEG's starts with. */
+static int read_orientation(Region *region, Decoder *d) {
+    png_uint_32 size;
+    png_bytep chunk;
+    png_read_end(d->png, d->info);
+    if (!png_get_eXIf_1(d->png, d->info, &size, &chunk)) return 1;
+    Text exif = text_new(region);
+    text_append(&exif, "Exif\0", 6);
+    text_append(&exif, chunk, size);
+    return image_orientation((Bytes){(const uint8_t *)exif.data, exif.length});
+}
+
 static bool decode(Region *region, Decoder *d, Image *image) {
     png_set_read_fn(d->png, d, on_read);
     png_read_info(d->png, d->info);
@@ -58,6 +72,7 @@ static bool decode(Region *region, Decoder *d, Image *image) {
     while (passes--)
         for (size_t y = 0; y < (size_t)image->height; y++)
             png_read_row(d->png, image->pixels + y * pitch, NULL);
+    image->orientation = read_orientation(region, d);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "codec/zip.h"
+#include "data/classes.h"
 #include "data/image.h"
 #include "data/npy.h"
 #include "data/table.h"
@@ -14,9 +15,7 @@
 
 typedef enum { KIND_RAW, KIND_NPY, KIND_NPZ, KIND_CSV, KIND_IMAGE, KIND_OTHER } Kind;
 
-enum { DEEPEST_FOLDER = 4 };
-
-static bool has_extension(const char *path, const char *list) {
+bool has_extension(const char *path, const char *list) {
     const char *dot = strrchr(path, '.');
     size_t length = dot ? strlen(++dot) : 0;
     for (; length && *list; list += strspn(list, " ")) {
@@ -26,9 +25,6 @@ static bool has_extension(const char *path, const char *list) {
     }
     return false;
 }
-
-static const char IMAGES[] = "png jpg jpeg";
-static const char OTHER_IMAGES[] = "bmp gif webp tif tiff heic avif ppm pgm";
 
 static bool is_text(Bytes bytes) {
     if (bytes.size >= 4 && memcmp(bytes.data, "\xFF\xFE", 2) == 0 && !bytes.data[3] &&
@@ -49,8 +45,8 @@ static Kind kind_of(const char *path, Bytes bytes) {
     if (png_is_at_start(bytes)) return KIND_IMAGE;
     if (has_extension(path, "raw bin")) return KIND_RAW;
     if (zip_is_at_start(bytes)) return KIND_NPZ;
-    if (jpeg_is_at_start(bytes) || has_extension(path, IMAGES)) return KIND_IMAGE;
-    if (has_extension(path, OTHER_IMAGES) ||
+    if (jpeg_is_at_start(bytes) || has_extension(path, "png jpg jpeg")) return KIND_IMAGE;
+    if (image_is_named(path) ||
         has_extension(path,
                       "wav mp3 flac ogg h5 hdf5 mat pkl pt pb gz xls parquet json tflite onnx"))
         return KIND_OTHER;
@@ -74,40 +70,33 @@ static bool raw_read(Region *region, Bytes bytes, const SampleFormat *format, Ar
     return true;
 }
 
+static bool csv_read(Region *region, Bytes bytes, const SampleFormat *format, Array *array,
+                     Error *error) {
+    Table table;
+    if (!table_read(region, bytes, 0, &table, error)) return false;
+    if (format->is_output && format->names.count) {
+        /* A space may be part of a class's name. */
+        Table unsplit;
+        if (table.separator == ' ' && table_read(region, bytes, ',', &unsplit, &(Error){0}) &&
+            table_classes(region, &unsplit, format, array, &(Error){0}))
+            return true;
+        if (table_classes(region, &table, format, array, error)) return true;
+    }
+    return !error->failed && table_numbers(region, &table, format, array, error);
+}
+
 static bool read_array(Region *region, Kind kind, Bytes bytes, const SampleFormat *format,
                        Array *array, Error *error) {
-    Table table;
     if (!bytes.size) return FAIL(error, "is empty\n  give at least one sample");
     switch (kind) {
     case KIND_RAW: return raw_read(region, bytes, format, array, error);
     case KIND_NPY: return npy_read(region, bytes, array, error);
     case KIND_NPZ: return npz_read(region, bytes, format, array, error);
-    case KIND_CSV:
-        return table_read(region, bytes, &table, error) &&
-               table_numbers(region, &table, array, error);
+    case KIND_CSV: return csv_read(region, bytes, format, array, error);
     default:
         return FAIL(error, "is not a kind of file that can be read here\n  convert it to %s",
                     format->is_output ? ".npy or CSV" : ".npy, CSV, PNG or JPEG");
     }
-}
-
-/* A picture of another kind is listed too: it is an error, and not a sample fewer. */
-static bool list_images(Region *region, const char *folder, int depth, Strings *paths,
-                        Error *error) {
-    Strings names;
-    if (depth > DEEPEST_FOLDER)
-        return FAIL(error, "%s: lies more than the limit of %d folders deep", folder,
-                    DEEPEST_FOLDER);
-    if (!folder_list(region, folder, &names, error)) return false;
-    for (int i = 0; i < names.count; i++) {
-        const char *path = path_join(region, folder, names.items[i]);
-        if (path_is_folder(path)) {
-            if (!list_images(region, path, depth + 1, paths, error)) return false;
-        } else if (has_extension(path, IMAGES) || has_extension(path, OTHER_IMAGES)) {
-            LIST_PUSH(region, *paths, path);
-        }
-    }
-    return true;
 }
 
 static bool in_file(const char *path, Error *error) {
@@ -121,10 +110,9 @@ bool samples_open(Region *region, const char *path, const SampleFormat *format,
     if (!shape_count(format->shape))
         return FAIL(error, "%s: %s has no elements, and takes no data", path, format->name);
     if (path_is_folder(path)) {
-        if (!list_images(region, path, 0, &source->images, error)) return false;
+        if (!images_list(region, path, &source->images, error)) return false;
         source->count = source->images.count;
-        return source->count ||
-               FAIL(error, "%s: the folder holds no images\n  put .png or .jpg files in it", path);
+        return true;
     }
     Bytes bytes;
     if (!file_read(region, path, &bytes, error)) return false;
@@ -191,12 +179,39 @@ bool samples_read(Region *region, const char *path, const SampleFormat *format, 
     return ok;
 }
 
+static bool folder_classes(Region *region, const char *path, const SampleFormat *format,
+                           Array *array, Error *error) {
+    Strings images, names;
+    if (!images_list(region, path, &images, error) ||
+        !classes_of_images(region, path, images, &names, error))
+        return false;
+    int unknown = classes_number(region, format->names, names, array);
+    return unknown < 0 ||
+           FAIL(
+               error,
+               "%s: the model has no class '%s'\n  name the subfolders after its labels, or give a "
+               "file of class numbers",
+               path, names.items[unknown]);
+}
+
+static bool open_expected(Region *region, const char *path, const SampleFormat *format,
+                          Array *array, Error *error) {
+    if (path_is_folder(path)) return folder_classes(region, path, format, array, error);
+    Bytes bytes;
+    return file_read(region, path, &bytes, error) &&
+           (read_array(region, kind_of(path, bytes), bytes, format, array, error) ||
+            in_file(path, error));
+}
+
 bool samples_hold_expected(Region *region, const char *path, const SampleFormat *format) {
     Region *scope = region_child(region);
     Error ignored = {0};
     Bytes bytes;
-    bool holds = has_extension(path, "npz") && file_read(scope, path, &bytes, &ignored) &&
-                 npz_names(scope, bytes, format);
+    bool holds =
+        path_is_folder(path)
+            ? format->names.count && folder_classes(scope, path, format, &(Array){0}, &ignored)
+            : has_extension(path, "npz") && file_read(scope, path, &bytes, &ignored) &&
+                  npz_names(scope, bytes, format);
     region_free(scope);
     return holds;
 }
@@ -204,13 +219,11 @@ bool samples_hold_expected(Region *region, const char *path, const SampleFormat 
 bool samples_read_expected(Region *region, const char *path, const SampleFormat *format,
                            int64_t count, Samples *samples, bool *are_labels, Error *error) {
     Region *scope = region_child(region);
-    Bytes bytes;
     Array array;
     int64_t size = shape_count(format->shape) * (int64_t)sizeof(float);
-    bool ok = file_read(scope, path, &bytes, error) &&
+    bool ok = open_expected(scope, path, format, &array, error) &&
               allocate(region, path, count, size, samples, error) &&
-              ((read_array(scope, kind_of(path, bytes), bytes, format, &array, error) &&
-                array_expected(scope, &array, format, *samples, are_labels, error)) ||
+              (array_expected(scope, &array, format, *samples, are_labels, error) ||
                in_file(path, error));
     region_free(scope);
     return ok;

@@ -21,8 +21,13 @@ typedef struct {
     /* Which array of a .npz with several: the `index`-th of `arrays` inputs, or of the outputs. */
     bool is_output;
     int index, arrays;
-    const char *key; /* the tensor's own name, which a .npz may use */
-    /* Of a streamed input: an array of this shape is cut into samples along `window_axis`. */
+    const char *key;   /* the tensor's own name, which a .npz may use */
+    bool for_training; /* so x_train is wanted, and not x_test */
+    /* The names of an input's columns, or of an output's classes. May be empty. */
+    Strings names;
+    bool is_probability; /* each value on its own, as a sigmoid's is, so 0 and 1 are labels */
+    /* Of a streamed input: if a sample is less than this shape, an array of this shape is cut into
+     * samples along `window_axis`. */
     Shape window;
     int window_axis;
 } SampleFormat;
@@ -52,11 +57,12 @@ bool samples_open(Region *region, const char *path, const SampleFormat *format,
 bool samples_get(Region *region, const SampleSource *source, int64_t index, void *sample,
                  Error *error);
 
-/* Whether the file is a .npz that holds the output which `format` describes, beside its inputs. */
+/* Whether the path holds the output which `format` describes, beside its inputs: a .npz with an
+ * array for it, or a folder whose subfolders are named after its classes. */
 bool samples_hold_expected(Region *region, const char *path, const SampleFormat *format);
-/* Expected results for `count` samples: either whole outputs, or one class number for each sample,
+/* Expected results for `count` samples: either whole outputs, or one class for each sample,
  * which become one-hot rows. Always float32, in real units. `*are_labels` tells whether they are
- * classes (numbers, or one-hot rows) and not values to be matched. */
+ * classes (numbers, names or one-hot rows) and not values to be matched. */
 bool samples_read_expected(Region *region, const char *path, const SampleFormat *format,
                            int64_t count, Samples *samples, bool *are_labels, Error *error);
 

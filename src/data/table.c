@@ -2,6 +2,7 @@
  * can be left out. */
 #include "data/table.h"
 
+#include "base/arithmetic.h"
 #include "base/text.h"
 
 #include <csv.h>
@@ -16,6 +17,8 @@ typedef struct {
     TableRow row;
     int32_t cells; /* of that row, empty ones included */
     bool row_is_open;
+    int32_t separators; /* in a sample's line */
+    int32_t gap;        /* the line of the last row, if that was empty */
 } Reader;
 
 static bool starts_with(Bytes bytes, const char *prefix) {
@@ -33,40 +36,64 @@ static Bytes next_line(Bytes *text) {
     while (line.size < text->size && line.data[line.size] != '\n' && line.data[line.size] != '\r')
         line.size++;
     *text = after(*text, line.size);
+    /* Python's csv module doubles the CR on Windows. */
+    if (starts_with(*text, "\r\r\n")) *text = after(*text, 1);
     *text = after(*text, starts_with(*text, "\r\n") ? 2 : text->size > 0);
     return line;
 }
 
-/* A spreadsheet's #N/A or #DIV/0! is a value gone missing, and its row must not vanish. */
-static bool is_comment(Bytes line) {
-    static const char *const faults[] = {"#N/A",  "#DIV/0", "#VALUE", "#REF",  "#NAME", "#NUM",
-                                         "#NULL", "#NV",    "#WERT",  "#ZAHL", "#BEZUG"};
-    while (starts_with(line, " ") || starts_with(line, "\"")) line = after(line, 1);
-    for (int i = 0; i < COUNT_OF(faults); i++)
-        if (starts_with(line, faults[i])) return false;
-    return starts_with(line, "#");
+static Bytes unindented(Bytes line) {
+    while (starts_with(line, " ")) line = after(line, 1);
+    return line;
 }
 
-/* Titles and headers may hold anything, so the last line with a number in it decides. */
-static char find_separator(Bytes text) {
-    if (starts_with(text, "sep=") && text.size > 4) return (char)text.data[4];
+/* Titles and headers may hold anything, so the last line with a number in it tells the form. */
+static Bytes last_sample(Bytes text) {
     Bytes last = {text.data, 0};
     while (text.size) {
-        Bytes line = next_line(&text);
+        Bytes line = unindented(next_line(&text));
         size_t i = 0;
         while (i < line.size && !isdigit(line.data[i])) i++;
-        if (i < line.size && !is_comment(line)) last = line;
+        bool is_worse = starts_with(line, "#") && last.size && !starts_with(last, "#");
+        if (i < line.size && !is_worse && !starts_with(line, "# ")) last = line;
     }
     while (last.size && isspace(last.data[last.size - 1])) last.size--;
-    bool seen[256] = {false}, quoted = false;
-    for (size_t i = 0; i < last.size; i++) {
-        quoted ^= last.data[i] == '"';
-        /* A tab after a comma is only padding. */
-        seen[last.data[i]] |= !quoted && !(i && last.data[i] == '\t' && last.data[i - 1] == ',');
+    return last;
+}
+
+static int32_t count_marks(Bytes line, char mark) {
+    int32_t count = 0;
+    bool quoted = false;
+    for (size_t i = 0; i < line.size; i++) {
+        quoted ^= line.data[i] == '"';
+        /* A tab after a comma is only padding, and so is a space after a space. */
+        bool pads = i && ((mark == '\t' && line.data[i - 1] == ',') ||
+                          (mark == ' ' && line.data[i - 1] == ' '));
+        count += !quoted && !pads && line.data[i] == (uint8_t)mark;
     }
+    return count;
+}
+
+static char find_separator(Bytes text, Bytes sample) {
+    if (starts_with(text, "sep=") && text.size > 4) return (char)text.data[4];
     for (const char *c = ";\t|, "; *c; c++)
-        if (seen[(int)*c]) return *c;
+        if (count_marks(sample, *c)) return *c;
     return ',';
+}
+
+/* "# " starts a comment. Without the space the line may be a sample, of the class "#1 grade" or
+ * with a spreadsheet's error value, and it is a comment only if it has not a sample's form. */
+static bool is_comment(const Reader *r, Bytes line) {
+    if (!starts_with(line, "#")) return false;
+    size_t hashes = 0;
+    while (hashes < line.size && line.data[hashes] == '#') hashes++;
+    if (line.size == 1 || starts_with(after(line, hashes), " ")) return true;
+    int32_t separators = count_marks(line, r->table->separator);
+    if (separators == r->separators || (separators && r->table->rows.count)) return false;
+    char first[32] = {0};
+    for (size_t i = 0; i < MIN(line.size, sizeof first - 1); i++)
+        if (line.data[i] != (uint8_t)r->table->separator) first[i] = (char)line.data[i];
+    return hashes == line.size || !cell_is_error(first);
 }
 
 static void on_cell(void *data, size_t length, void *context) {
@@ -84,7 +111,9 @@ static void on_cell(void *data, size_t length, void *context) {
 static void on_row(int ending, void *context) {
     (void)ending;
     Reader *r = context;
+    r->row.padding = r->cells - r->row.width;
     if (r->row.width) LIST_PUSH(r->region, r->table->rows, r->row);
+    r->gap = r->row.width ? 0 : r->row.line;
     r->row_is_open = false;
 }
 
@@ -98,10 +127,27 @@ static bool feed(Reader *r, const void *data, size_t size) {
     return false;
 }
 
-static void read_comment(Reader *r, Bytes line) {
+static void read_dtype(Reader *r, Bytes line) {
     for (; line.size && !r->table->dtype && !r->table->rows.count; line = after(line, 1))
         if (starts_with(line, "dtype="))
             r->table->dtype = region_string(r->region, (const char *)line.data + 6, line.size - 6);
+}
+
+static void read_comment(Reader *r, Bytes line, int32_t number) {
+    Table *table = r->table;
+    if (table->separator == ' ' && starts_with(line, "# ")) line = after(line, 2);
+    if (!line.size || count_marks(line, table->separator) != r->separators) return;
+    if (!table->disabled_line && r->separators && isdigit(line.data[line.size - 1]) &&
+        table->rows.count)
+        table->disabled_line = number;
+    if (table->rows.count) return;
+    char *cells = region_string(r->region, (const char *)line.data, line.size);
+    table->comment = (TableRow){.line = number, .width = 1, .cells = cells};
+    for (size_t i = 0; i < line.size; i++) {
+        if (cells[i] != table->separator) continue;
+        cells[i] = '\0';
+        table->comment.width++;
+    }
 }
 
 static bool read_lines(Reader *r, Bytes text, Error *error) {
@@ -109,11 +155,16 @@ static bool read_lines(Reader *r, Bytes text, Error *error) {
     for (int32_t number = 1; sound && text.size; number++) {
         Bytes line = next_line(&text);
         if (!r->row_is_open) {
-            if (is_comment(line) || (number == 1 && starts_with(line, "sep="))) {
-                read_comment(r, line);
+            Bytes start = unindented(line);
+            if (number == 1 && starts_with(line, "sep=")) continue;
+            if (starts_with(start, "#") || starts_with(start, "\"#")) read_dtype(r, start);
+            if (is_comment(r, start)) {
+                read_comment(r, start, number);
                 continue;
             }
-            r->row = (TableRow){.line = number, .cells = r->end};
+            if (line.size == 2 && starts_with(line, "\"\"") && !r->table->quoted_blank)
+                r->table->quoted_blank = number;
+            r->row = (TableRow){.line = number, .cells = r->end, .gap = r->gap};
             r->cells = 0;
             r->row_is_open = true;
         }
@@ -126,7 +177,11 @@ static bool read_lines(Reader *r, Bytes text, Error *error) {
                 r->row.line);
 }
 
-bool table_read(Region *region, Bytes bytes, Table *table, Error *error) {
+static void release_locale(void *locale) {
+    freelocale(locale);
+}
+
+bool table_read(Region *region, Bytes bytes, char separator, Table *table, Error *error) {
     if (bytes.size > LIMIT_CSV_BYTES)
         return FAIL(error, "is larger than the limit of %s bytes for CSV\n  save the data as .npy",
                     with_commas(region, LIMIT_CSV_BYTES));
@@ -134,10 +189,15 @@ bool table_read(Region *region, Bytes bytes, Table *table, Error *error) {
         return FAIL(error, "is UTF-16 (\"Unicode text\"), or not text at all\n  save it as CSV in "
                            "UTF-8");
     if (starts_with(bytes, "\xEF\xBB\xBF")) bytes = after(bytes, 3);
-    *table = (Table){.separator = find_separator(bytes)};
+    Bytes sample = last_sample(bytes);
+    *table = (Table){.separator = separator, .locale = newlocale(LC_ALL_MASK, "C", (locale_t)0)};
+    if (!table->locale) region_exhausted(region);
+    region_defer(region, release_locale, table->locale);
+    if (!separator) table->separator = find_separator(bytes, sample);
     Reader *r = NEW(region, Reader);
     /* Each cell's NUL takes the place of the separator or line ending after it. */
     *r = (Reader){.region = region, .table = table, .end = NEW_ARRAY(region, char, bytes.size + 2)};
+    r->separators = count_marks(sample, table->separator);
     csv_init(&r->parser, CSV_STRICT | CSV_REPALL_NL);
     region_defer(region, release_parser, &r->parser);
     csv_set_delim(&r->parser, (unsigned char)table->separator);

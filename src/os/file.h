@@ -7,6 +7,8 @@
 bool file_read(Region *region, const char *path, Bytes *bytes, Error *error);
 /* The same, but the file does not become a source (sources.h). */
 bool file_read_to_replace(Region *region, const char *path, Bytes *bytes, Error *error);
+/* Reads up to `size` bytes from the start of a regular file. Returns how many; 0 on a failure. */
+size_t file_peek(const char *path, void *start, size_t size);
 /* Creates the folder if need be. No file is replaced until all are written in full, and no source
  * ever is. */
 bool files_write(Region *region, const char *folder, const OutputFile *files, int count,
@@ -22,3 +24,7 @@ bool paths_are_one_file(const char *a, const char *b);
 const char *path_inside(Region *region, const char *folder, const char *name, Error *error);
 /* The names in a folder, sorted bytewise, without those that start with a dot. */
 bool folder_list(Region *region, const char *folder, Strings *names, Error *error);
+/* The same, with those. */
+bool folder_list_all(Region *region, const char *folder, Strings *names, Error *error);
+/* Whether files can be written there, once it is created. Leaves nothing behind. */
+bool folder_check_writable(Region *region, const char *folder, Error *error);

@@ -13,11 +13,44 @@ static const char *weight_text(Region *region, const KerasWeights *weights, int 
                          shape_text(region, weight->shape));
 }
 
-static bool same_labels(const Model *a, const Model *b) {
-    const Strings *x = &a->graph->outputs.items[0].labels, *y = &b->graph->outputs.items[0].labels;
-    for (int i = 0; i < MIN(x->count, y->count); i++)
-        if (strcmp(x->items[i], y->items[i]) != 0) return false;
+static Ports copy_ports(Region *region, const Ports *ports) {
+    Ports copy = {0};
+    for (int i = 0; i < ports->count; i++) LIST_PUSH(region, copy, ports->items[i]);
+    return copy;
+}
+
+static void adopt_names(const Ports *ports, const Ports *other) {
+    for (int i = 0; i < MIN(ports->count, other->count); i++)
+        if (!ports->items[i].labels.count) ports->items[i].labels = other->items[i].labels;
+}
+
+const Graph *average_names(Region *region, const Participant *participants, int count) {
+    Graph *named = NEW(region, Graph);
+    named->inputs = copy_ports(region, &participants[0].model->graph->inputs);
+    named->outputs = copy_ports(region, &participants[0].model->graph->outputs);
+    for (int p = 1; p < count; p++) {
+        adopt_names(&named->inputs, &participants[p].model->graph->inputs);
+        adopt_names(&named->outputs, &participants[p].model->graph->outputs);
+    }
+    return named;
+}
+
+static bool same_names(const Ports *a, const Ports *b) {
+    for (int k = 0; k < MIN(a->count, b->count); k++) {
+        const Strings *x = &a->items[k].labels, *y = &b->items[k].labels;
+        for (int i = 0; i < MIN(x->count, y->count); i++)
+            if (strcmp(x->items[i], y->items[i]) != 0) return false;
+    }
     return true;
+}
+
+static bool check_names(const Model *model, const Graph *named, Error *error) {
+    bool classes_agree = same_names(&model->graph->outputs, &named->outputs);
+    return (classes_agree && same_names(&model->graph->inputs, &named->inputs)) ||
+           FAIL(error,
+                "names its %s otherwise than the models before it\n  train every copy from one "
+                "model that has the names",
+                classes_agree ? "columns" : "classes");
 }
 
 static bool check_match(Region *region, const Model *model, const Model *first, Error *error) {
@@ -33,10 +66,7 @@ static bool check_match(Region *region, const Model *model, const Model *first, 
             if (!isfinite(own->items[i]->data[k]))
                 return FAIL(error, "%s is not finite\n  leave this model out", has);
     }
-    return same_labels(model, first) || FAIL(error,
-                                             "names its classes otherwise than %s\n  train every "
-                                             "copy from one model that has the labels",
-                                             first->path);
+    return true;
 }
 
 static const float *values_of(const Model *model, int index) {
@@ -87,9 +117,10 @@ static void average_weight(Region *region, KerasWeight *weight, int index,
 KerasSource *average_models(Region *region, Participant *participants, int count,
                             const AverageOptions *options, Error *error) {
     const Model *first = participants[0].model;
+    const Graph *named = average_names(region, participants, count);
     for (int p = 0; p < count + (options->base != NULL); p++) {
         const Model *model = p < count ? participants[p].model : options->base;
-        if (check_match(region, model, first, error)) continue;
+        if (check_match(region, model, first, error) && check_names(model, named, error)) continue;
         error_prefix(error, "%s", model->path);
         return NULL;
     }

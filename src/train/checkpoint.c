@@ -58,8 +58,9 @@ static bool check_settings(Region *region, const json_t *stored, json_t *wanted,
     return true;
 }
 
-bool checkpoint_read(Region *region, Bytes bytes, const json_t *settings, StateArrays state,
-                     Error *error) {
+/* Splits a checkpoint into its settings and its arrays. */
+static bool unpack(Region *region, Bytes bytes, const json_t **settings, Bytes *arrays,
+                   Error *error) {
     Header header;
     uint64_t sum;
     if (bytes.size < sizeof header + sizeof sum ||
@@ -77,16 +78,30 @@ bool checkpoint_read(Region *region, Bytes bytes, const json_t *settings, StateA
         header.json_bytes > left - sizeof header)
         return FAIL(error, "it is damaged or cut short\n  leave out --resume to start afresh");
     const uint8_t *at = bytes.data + sizeof header;
-    const json_t *stored = json_read(region, (Bytes){at, header.json_bytes}, error);
-    if (!stored || !check_settings(region, stored, described(region, settings, state), error))
+    *settings = json_read(region, (Bytes){at, header.json_bytes}, error);
+    *arrays = (Bytes){at + header.json_bytes, left - sizeof header - header.json_bytes};
+    return *settings;
+}
+
+const json_t *checkpoint_settings(Region *region, Bytes bytes, Error *error) {
+    const json_t *settings;
+    return unpack(region, bytes, &settings, &(Bytes){0}, error) ? settings : NULL;
+}
+
+bool checkpoint_read(Region *region, Bytes bytes, const json_t *settings, StateArrays state,
+                     Error *error) {
+    const json_t *stored;
+    Bytes arrays;
+    if (!unpack(region, bytes, &stored, &arrays, error) ||
+        !check_settings(region, stored, described(region, settings, state), error))
         return false;
-    left -= sizeof header + header.json_bytes;
+    size_t left = arrays.size;
     for (int i = 0; i < state.count; i++) left -= state.items[i].bytes;
     if (left)
         return FAIL(
             error,
             "its arrays are not the size that it says\n  leave out --resume to start afresh");
-    at += header.json_bytes;
+    const uint8_t *at = arrays.data;
     for (int i = 0; i < state.count; at += state.items[i++].bytes)
         memcpy(state.items[i].data, at, state.items[i].bytes);
     return true;

@@ -14,7 +14,10 @@ typedef struct {
 typedef LIST(StateArray) StateArrays;
 
 Bytes checkpoint_write(Region *region, const json_t *settings, StateArrays state);
-/* Fills in the state. Refuses a checkpoint that is damaged, or whose settings or arrays differ. */
+/* NULL on an error. */
+const json_t *checkpoint_settings(Region *region, Bytes bytes, Error *error);
+/* Fills in the state. Refuses a checkpoint that is damaged, or whose arrays or any of these
+ * settings differ. */
 bool checkpoint_read(Region *region, Bytes bytes, const json_t *settings, StateArrays state,
                      Error *error);
 

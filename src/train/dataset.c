@@ -1,6 +1,7 @@
 #include "train/dataset.h"
 
 #include "base/text.h"
+#include "data/array.h"
 
 #include <string.h>
 
@@ -42,9 +43,31 @@ bool dataset_add_target(Region *region, Dataset *dataset, const char *path,
     return !error->failed;
 }
 
+Strings dataset_column_names(const Dataset *dataset, int input) {
+    const SampleSource *source = &dataset->columns.items[input].source;
+    /* The heading of one long column is no name for each of a sample's values. */
+    if (!source->array ||
+        (source->array->columns.count == 1 && shape_count(source->format.shape) > 1))
+        return (Strings){0};
+    return source->array->columns;
+}
+
+static bool check_binary(Region *region, const SampleSource *source, int64_t index,
+                         const float *values, Error *error) {
+    const float rounding = 1e-5F; /* of pixels that were scaled */
+    for (int64_t i = 0, count = shape_count(source->format.shape); i < count; i++)
+        if (values[i] < -rounding || values[i] > 1 + rounding)
+            return FAIL(error,
+                        "%s: sample %s has the label %g, and binary cross-entropy takes 0 to 1\n  "
+                        "number the two classes 0 and 1, or give them names",
+                        source->path, with_commas(region, index), values[i]);
+    return true;
+}
+
 bool dataset_get(Region *region, const Column *column, int64_t index, void *sample, Error *error) {
     if (!samples_get(region, &column->source, index, sample, error)) return false;
-    if (!column->classes) return true;
+    if (!column->classes)
+        return !column->is_binary || check_binary(region, &column->source, index, sample, error);
     /* The numbers lie at the start, so the rows are made from the end. */
     float *values = sample;
     for (int64_t i = shape_count(column->source.format.shape); i-- > 0;) {

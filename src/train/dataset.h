@@ -7,6 +7,7 @@
 typedef struct {
     SampleSource source;
     int32_t classes; /* if not 0, the source holds class numbers, which become one-hot rows */
+    bool is_binary;  /* targets of a binary cross-entropy, which lie from 0 to 1 */
 } Column;
 
 typedef struct {
@@ -27,11 +28,13 @@ typedef struct {
     const char *label_column; /* a CSV's: its heading, or its number from 1 */
     SampleFormat input, output;
     bool has_classes; /* the loss is one of classes */
-    Strings labels;   /* the model's names for its classes, if it has them */
 } LabelledData;
 
 bool dataset_open_labelled(Region *region, const LabelledData *data, Dataset *dataset,
                            Error *error);
+
+/* The names that the data gives to the values of an input; empty if it gives none. */
+Strings dataset_column_names(const Dataset *dataset, int input);
 
 /* Writes one sample of a column, as the model takes it. */
 bool dataset_get(Region *region, const Column *column, int64_t index, void *sample, Error *error);

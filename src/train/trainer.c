@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "exec/exec.h"
+#include "formats/tfjs/names.h"
 #include "os/file.h"
 #include "os/system.h"
 #include "passes/passes.h"
@@ -37,7 +38,8 @@ typedef struct {
     Runner runners[2], *current; /* for whole batches, and for the last */
     int64_t *samples, *order;    /* those for training, then for validation; this epoch's order */
     int64_t steps_in_epoch;
-    const json_t *settings;
+    json_t *settings;
+    bool owns_checkpoint; /* the one in the folder is this run's, and may be replaced */
 } Trainer;
 
 const Buffer *program_state_named(const Program *program, const char *name) {
@@ -195,6 +197,19 @@ static const char *model_fingerprint(const Trainer *t) {
     return region_format(t->region, "%016" PRIx64, hash);
 }
 
+bool trainer_recall_names(Region *region, const Learner *learner, const char *folder,
+                          Error *error) {
+    Region *scope = region_child(region);
+    const char *path = path_join(scope, folder, CHECKPOINT_NAME);
+    Bytes bytes;
+    if (file_read_to_replace(scope, path, &bytes, error)) {
+        names_read(region, checkpoint_settings(scope, bytes, error), learner->graph);
+        error_prefix(error, "%s", path);
+    }
+    region_free(scope);
+    return !error->failed;
+}
+
 static bool resume(Trainer *t) {
     const Training *r = t->result;
     t->settings = json_hold(
@@ -214,12 +229,30 @@ static bool resume(Trainer *t) {
     return !t->error->failed;
 }
 
-static bool save_checkpoint(const Trainer *t) {
+/* Another run's checkpoint moves to the first free name of checkpoint-1.ingot,
+ * checkpoint-2.ingot... It comes first, since files are put in place in their order. */
+static bool checkpoint_files(Region *region, const Trainer *t, OutputFiles *files) {
+    const char *folder = t->options->folder, *path = path_join(region, folder, CHECKPOINT_NAME);
+    Bytes now = checkpoint_write(region, t->settings, t->current->state), earlier = now;
+    if (!t->owns_checkpoint && path_exists(path) &&
+        !file_read_to_replace(region, path, &earlier, t->error))
+        return false;
+    if (earlier.size != now.size || memcmp(earlier.data, now.data, now.size) != 0) {
+        const char *name = CHECKPOINT_NAME;
+        for (int n = 1; path_exists(path_join(region, folder, name)); n++)
+            name = region_format(region, "checkpoint-%d.ingot", n);
+        LIST_PUSH(region, *files, (OutputFile){name, earlier.data, earlier.size});
+    }
+    LIST_PUSH(region, *files, (OutputFile){CHECKPOINT_NAME, now.data, now.size});
+    return true;
+}
+
+static bool save_checkpoint(Trainer *t) {
     if (!keep_weights(t)) return false;
     Region *scope = region_child(t->region);
-    Bytes bytes = checkpoint_write(scope, t->settings, t->current->state);
-    files_write(scope, t->options->folder, &(OutputFile){CHECKPOINT_NAME, bytes.data, bytes.size},
-                1, t->error);
+    OutputFiles files = {0};
+    t->owns_checkpoint = checkpoint_files(scope, t, &files) &&
+                         files_write(scope, t->options->folder, files.items, files.count, t->error);
     region_free(scope);
     return !t->error->failed;
 }
@@ -255,6 +288,8 @@ bool trainer_run(Region *region, const Learner *learner, const Dataset *dataset,
     *training = (Training){0};
     Trainer t = {region, error, learner, dataset, options, .result = training};
     if (!split_samples(&t) || !use_batch(&t, training->batch) || !resume(&t)) return false;
+    t.owns_checkpoint = options->resumes;
+    names_write(region, learner->graph, t.settings);
     training->arena_bytes = t.current->machine->program->arena_bytes;
     for (int i = 0; i < t.current->step.weights.count; i++)
         training->trained_values += tensor_count(t.current->step.weights.items[i]);
@@ -277,7 +312,5 @@ bool trainer_run(Region *region, const Learner *learner, const Dataset *dataset,
         saved = clock_seconds();
     }
     training->seconds = clock_seconds() - start;
-    if (options->folder)
-        training->checkpoint = checkpoint_write(region, t.settings, t.current->state);
-    return keep_weights(&t);
+    return keep_weights(&t) && (!options->folder || checkpoint_files(region, &t, &training->files));
 }

@@ -38,9 +38,12 @@ typedef struct {
     LIST(float) losses;
     LIST(Epoch) epochs;
     double seconds;
-    Bytes checkpoint; /* of the end, which is not yet written */
+    OutputFiles files; /* not yet written: the last checkpoint, and perhaps an earlier run's */
 } Training;
 
+/* Gives the learner's ports the names that the folder's checkpoint was trained under. The data of a
+ * resumed run is read after this, so that no class or column changes its place. */
+bool trainer_recall_names(Region *region, const Learner *learner, const char *folder, Error *error);
 /* Leaves the trained weights in the learner. */
 bool trainer_run(Region *region, const Learner *learner, const Dataset *dataset,
                  const TrainerOptions *options, Training *training, Error *error);

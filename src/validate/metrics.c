@@ -72,11 +72,13 @@ static int class_of(Values values, int64_t row, int width) {
     return best;
 }
 
-Accuracy accuracy_of(Region *region, Values reference, Values result, int64_t samples) {
+Accuracy accuracy_of(Region *region, Values reference, Values result, int64_t samples,
+                     bool independent) {
     Shape shape = result.tensor->shape;
     int64_t count = shape_count(shape);
     /* Scores of shape [1, classes, 1, 1] are one row too. */
     int width = shape_rows(shape) == count ? (int)count : shape_last(shape);
+    if (independent) width = 1;
     Accuracy accuracy = {.total = samples * count / MAX(width, 1), .classes = MAX(width, 2)};
     if (accuracy.classes <= MAX_CONFUSION)
         accuracy.confusion = NEW_ARRAY(region, int64_t, accuracy.classes * accuracy.classes);

@@ -11,6 +11,29 @@ const char *pairing_text(Pairing pairing) {
     return texts[pairing];
 }
 
+bool gives_probabilities(const Port *output) {
+    const Tensor *y = output->tensor;
+    if (output->labels.count == 2 && shape_last(y->shape) == 1)
+        return y->type == TYPE_F32 || tensor_is_quantized(y);
+    while (tensor_made_by(y, OP_RESHAPE) || tensor_made_by(y, OP_CONVERT)) {
+        if (tensor_is_quantized(y) && y->quant.scale == 1.0F / 256) break;
+        y = y->producer->inputs[0];
+    }
+    /* An 8-bit sigmoid is a table by now, but its scale is prescribed. */
+    if (tensor_is_quantized(y))
+        return y->quant.scale == 1.0F / 256 && y->quant.zero == type_info(y->type)->lowest;
+    const Node *last = tensor_made_by(y, OP_UNARY);
+    return last && last->attributes.unary.kind == UNARY_SIGMOID;
+}
+
+void expected_classify(Expected *expected, int64_t count, int64_t width) {
+    for (int64_t row = 0; expected->are_labels && row < count; row++) {
+        int64_t ones = 0;
+        for (int64_t k = 0; k < width; k++) ones += expected->data[row * width + k] == 1;
+        expected->are_independent |= ones != 1;
+    }
+}
+
 static double tolerance_for(const Validation *v, const Tensor *tensor) {
     return v->tolerance >= 0 ? v->tolerance : usual_tolerance(v->compiled, tensor);
 }
@@ -20,7 +43,8 @@ static void compare(Region *region, Validation *v, Comparison c, Values referenc
     difference_add(&c.difference, reference, result, v->inputs.count * tensor_count(port->tensor));
     if (v->classifier || v->expected[c.output].are_labels ||
         holds_scores(port, v->plain_outputs.data[c.output]))
-        c.accuracy = accuracy_of(region, reference, result, v->inputs.count);
+        c.accuracy = accuracy_of(region, reference, result, v->inputs.count,
+                                 v->expected[c.output].are_independent);
     c.error = worst_error(&c.difference, port->tensor);
     c.tolerance = tolerance_for(v, port->tensor);
     LIST_PUSH(region, v->comparisons, c);

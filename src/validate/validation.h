@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     const float *data; /* NULL if nothing is expected of this output */
     bool are_labels;
+    bool are_independent; /* a sample may have any number of the labels */
 } Expected;
 
 typedef struct {
@@ -44,6 +45,11 @@ typedef struct {
     const TracedTensor *departure; /* the first that is outside the tolerance, after a failure */
     const char *failure;
 } Validation;
+
+/* Whether each of its values is a probability of its own, as a sigmoid's is. */
+bool gives_probabilities(const Port *output);
+/* Sets `are_independent`, for `count` rows of `width` values. */
+void expected_classify(Expected *expected, int64_t count, int64_t width);
 
 /* False on an error, which a failed comparison is not. */
 bool validate(Region *region, Validation *validation, Error *error);

@@ -111,6 +111,16 @@ static void a_window_is_cut_into_frames(void **state) {
     assert_memory_equal(frames.data, expected, sizeof expected);
 }
 
+static void a_window_stays_whole_for_an_input_of_windows(void **state) {
+    SampleFormat format = floats(SHAPE(1, 2, 3));
+    format.window = format.shape;
+    format.window_axis = 2;
+    const char *path = file(*state, "x", ramp_npy(*state, format.window, 2));
+    assert_memory_equal(read_all(*state, path, format).data, RAMP, sizeof RAMP);
+    format.window = format.shape = SHAPE(1, 2, 2);
+    refuses(*state, file(*state, "x", ramp_npy(*state, SHAPE(2, 1), 6)), format, "single frames");
+}
+
 static void npy_is_written_as_numpy_writes_it(void **state) {
     Bytes theirs = stored(*state, "alpha.png.npy");
     Samples samples = read_all(*state, "data/files/alpha.png.npy", floats(SHAPE(5, 3)));
@@ -157,6 +167,8 @@ static void csv_as_people_save_it(void **state) {
         ",0,1,2\n0,1.5,-2,3\n1,4,0.25,600\n",
         "\"\",\"a\",\"b\",\"c\"\n\"r1\",1.5,-2,3\n\"r2\",4,0.25,600\n",
         ",,,\n,a,b,c\n,1.5,-2,3\n,4,0.25,600\n",
+        "#note\n########\n#a,b,c\n1.5,-2,3\n# 7,8,9\n#note\n4,0.25,600\n",
+        "1.5\r\r\n-2\r\r\n3\r\r\n\r\r\n4\r\r\n0.25\r\r\n600\r\r\n",
         "temp\xE9rature\n1.5\n-2\n3\n4\n0.25\n600\n",
     };
     const float expected[] = {1.5f, -2, 3, 4, 0.25f, 600};
@@ -179,6 +191,19 @@ static void doubtful_csv_is_refused_by_name(void **state) {
         {"1,234;2;3\n", "thousands"},
         {"1,5;2.000;3\n", "one decimal mark"},
         {"0,5\n1,5\n2,5\n", "3 rows of 2 columns"},
+        {"heat\n21,5\n22,25\n23,75\n", "decimal commas"},
+        {"21,5\n22\n23,75\n", "decimal commas"},
+        {"a,b,c\n1,2,3\n#SPILL!,5,6\n", "line 3, column 1: '#SPILL!'"},
+        {"a,b,c\n#VALEUR!,#VALEUR!,#VALEUR!\n4,5,6\n", "line 2, column 1"},
+        {"1,2,3\n########,5,6\n", "line 2, column 1"},
+        {"1,2,3\n#CALC!\n4,5,6\n", "line 2 has 1 column"},
+        {"1,2,3\n#4,5\n4,5,6\n", "line 2 has 2 columns"},
+        {"a,b,c\nNULL,None,n/a\n4,5,6\n", "line 2, column 1: 'NULL'"},
+        {"a\nERROR\n4\n5\n6\n", "line 2, column 1: 'ERROR'"},
+        {"1\n\n3\n4\n", "line 2 is empty"},
+        {"1\n2\n3\n\"\"\n", "line 4 is empty"},
+        {"0,1,2\n5,6,7\n", "a header or a sample"},
+        {"400,450,500\n.1,2,3\n.4,5,6\n.7,8,9\n.1,2,3\n", "a header or a sample"},
         {"0,1,2\n0.5,1,2\n", "a header or a sample"},
         {"1,2,3\n\"4,5,6\n", "line 2: a quotation mark"},
         {"1,2,1e99\n", "too large"},
@@ -193,9 +218,33 @@ static void doubtful_csv_is_refused_by_name(void **state) {
             floats(SHAPE(1)), "UTF-16");
 }
 
+static void named_columns_are_taken_by_name(void **state) {
+    static const char *const texts[] = {
+        "1,2.5,3\n",
+        "c,b,a\n3,2.5,1\n",
+        "Run 7\n\nid;C;A;B;note\nm;s;kg;s;\nx1;3;1;2,5;\n",
+        "# b,a,c\n2.5,1,3\n",
+        "# b a c\n2.5 1 3\n",
+        ",b,c,a\n0,2.5,3,1\n",
+    };
+    const float expected[] = {1, 2.5f, 3};
+    SampleFormat format = floats(SHAPE(3));
+    format.names = (Strings){(const char *[]){"a", "b", "c"}, 3, 3};
+    for (int i = 0; i < COUNT_OF(texts); i++) {
+        Samples samples = read_all(*state, csv(*state, texts[i]), format);
+        assert_int_equal(samples.count, 1);
+        assert_memory_equal(samples.data, expected, sizeof expected);
+    }
+    refuses(*state, csv(*state, "a,x,c\n1,2,3\n"), format, "headed 'b'");
+    refuses(*state, csv(*state, "a,b,c,a\n1,2,3,4\n"), format, "headed 'a'");
+    format.names = (Strings){(const char *[]){"400", "450", "500"}, 3, 3};
+    assert_memory_equal(read_all(*state, csv(*state, "500,450,400\n3,2.5,1\n"), format).data,
+                        expected, sizeof expected);
+}
+
 static const char *const IMAGES[] = {
-    "alpha.png", "palette.png", "bits.png",  "grey16.png", "grey.jpg",  "cmyk.jpg", "turn2.jpg",
-    "turn3.jpg", "turn4.jpg",   "turn5.jpg", "turn6.jpg",  "turn7.jpg", "turn8.jpg"};
+    "alpha.png", "palette.png", "bits.png",  "grey16.png", "grey.jpg",  "cmyk.jpg",  "turn2.jpg",
+    "turn3.jpg", "turn4.jpg",   "turn5.jpg", "turn6.jpg",  "turn7.jpg", "turn8.jpg", "turn6.png"};
 
 static void images_match_pillow(void **state) {
     SampleFormat format = pixels(SHAPE(1, 4, 5, 3));
@@ -246,6 +295,18 @@ static void a_folder_is_read_on_demand(void **state) {
     assert_error(&error, "cats/a.JPG: cannot read the JPEG");
 }
 
+static void no_picture_in_a_folder_is_skipped(void **state) {
+    const char *folder = scratch_folder(*state);
+    SampleFormat format = pixels(SHAPE(4, 5, 3));
+    const char *const names[] = {"a.jfif", "no-ending", ".hidden.jpg", "b.jpg.download"};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        write_in(*state, folder, names[i], stored(*state, "grey.jpg"));
+    write_in(*state, folder, "._a.jpg", (Bytes){(const uint8_t *)"\0\5\26\7", 4});
+    assert_int_equal(read_all(*state, folder, format).count, COUNT_OF(names));
+    write_in(*state, folder, "moving", (Bytes){(const uint8_t *)"GIF89a..........", 16});
+    refuses(*state, folder, format, "moving: is neither");
+}
+
 static void expects(Region *region, const char *path, SampleFormat format, const float values[6],
                     bool labels) {
     Samples samples;
@@ -265,6 +326,11 @@ static void expected_results_are_classes_or_values(void **state) {
     expects(*state, csv(*state, "class\n2\n0\n"), format, one_hot, true);
     expects(*state, csv(*state, "0,0,1\n1,0,0\n"), format, one_hot, true);
     expects(*state, csv(*state, "# dtype=int8\n-100,-99,-98\n-96,-92,-104"), format, real, false);
+    format.names = (Strings){(const char *[]){"#1 grade", "b", "grade 2"}, 3, 3};
+    expects(*state, csv(*state, "class\ngrade 2\n#1 grade\n"), format, one_hot, true);
+    expects(*state, csv(*state, "x,y\n.5,grade 2\n.7,#1 grade\n"), format, one_hot, true);
+    expects(*state, csv(*state, "b,grade 2,#1 grade\n0,1,0\n0,0,1\n"), format, one_hot, true);
+    format.names = (Strings){0};
     format.is_output = true;
     assert_true(samples_hold_expected(*state, "data/files/pair.npz", &format));
     assert_false(samples_hold_expected(*state, "data/files/ramps.npz", &format));
@@ -303,6 +369,9 @@ int main(void) {
         TEST(real_values_are_quantised_and_stored_ones_kept),
         TEST(csv_as_people_save_it),
         TEST(doubtful_csv_is_refused_by_name),
+        TEST(named_columns_are_taken_by_name),
+        TEST(no_picture_in_a_folder_is_skipped),
+        TEST(a_window_stays_whole_for_an_input_of_windows),
         TEST(images_match_pillow),
         TEST(images_take_the_inputs_form),
         TEST(a_folder_is_read_on_demand),

@@ -3,6 +3,9 @@
 #include "fuzzing.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    const Strings names = {(const char *[]){"a", "b", "1"}, 3, 3};
+    const SampleFormat output = {
+        .name = "classes", .shape = SHAPE(1, 3), .is_output = true, .names = names};
     const SampleFormat formats[] = {
         {.name = "image", .type = TYPE_U8, .shape = SHAPE(1, 4, 6, 3), .arrays = 1},
         {.name = "planes",
@@ -14,6 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
          .type = TYPE_I8,
          .shape = SHAPE(1, 3),
          .scale = 0.5f,
+         .names = names,
          .index = 1,
          .arrays = 2},
         {.name = "frame",
@@ -28,6 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (int i = 0; path && i < COUNT_OF(formats); i++) {
         Samples samples;
         bool are_labels;
+        samples_read_expected(region, path, &output, 2, &samples, &are_labels, NEW(region, Error));
         if (samples_read(region, path, &formats[i], &samples, NEW(region, Error)))
             samples_read_expected(region, path, &formats[2], samples.count, &samples, &are_labels,
                                   NEW(region, Error));

@@ -9,6 +9,7 @@ import struct
 import subprocess
 import time
 import unittest
+import zipfile
 import zlib
 
 from corpus import mismatch, read_npy
@@ -144,6 +145,21 @@ class Loop(Training):
         self.refused(1, "not finite at step", *words, *wild, "-o", "out")
         self.assertEqual(self.contents("out"), before)
 
+    def test_a_new_run_keeps_an_earlier_checkpoint(self):
+        words = ["train", self.perceptron(), *self.points(), "-o", "out"]
+        made = []
+        for flags in [3], [2, "--checkpoint-seconds", 0], [1]:
+            self.ingot(*words, "--epochs", *flags)
+            made.append(self.contents("out")["checkpoint.ingot"])
+        self.ingot(*words, "--epochs", 2, "--resume")
+        kept = [data for name, data in sorted(self.contents("out").items()) if "point-" in name]
+        self.assertEqual(kept, made[:2])
+
+    def test_an_unwritable_folder_is_found_before_training(self):
+        words = ["train", self.perceptron(activation="linear"), *self.points(), "--loss", "mse"]
+        diverging = ["--optimizer", "sgd", "--learning-rate", 1e12, "--epochs", 5]
+        self.refused(1, "x.npy/out: cannot write", *words, *diverging, "-o", "x.npy/out")
+
     def test_the_seed_decides_order_and_dropout(self):
         words = ["train", self.perceptron(), *self.points()]
         for flags in ["--no-shuffle"], ["--dropout", 0]:
@@ -203,6 +219,8 @@ class Data(Training):
         self.assertEqual(self.report(*words, *flags)["epochs"][-1]["validation_accuracy"], 1)
         text = self.ingot("run", "out", "-i", "photos/green/3.png", "--input-range", "0,1")
         self.assertLess(text.index("green"), min(text.index("red"), text.index("blue")))
+        text = self.ingot("validate", "out", "-vi", "photos", "--input-range", "0,1")
+        self.assertIn("12 of 12 right", text)
         self.write("photos/stray.png", png(2, (0, 0, 0)))
         self.refused(1, "stray.png: lies in no class's folder", *words, "--classes", 3)
 
@@ -235,6 +253,93 @@ class Data(Training):
         self.assertGreater(read_npy(self.folder / "output_0.npy").values()[1], 0.9)
         self.write("t.csv", "p,q,r,kind\n1,2,3,maybe\n")
         self.refused(1, "no class 'maybe'", *words)
+
+
+class Names(Training):
+    ROWS = [(1.5, 0.5, -1, "#1 grade"), (-1, 0.25, 2, "reject")] * 6
+
+    def table(self, name, header, order=(0, 1, 2, 3), rows=ROWS):
+        lines = [header.split(","), *rows]
+        return self.write(name, "".join(",".join(str(r[k]) for k in order) + "\n" for r in lines))
+
+    def train(self, net, data, *flags):
+        flags = ["--learning-rate", 0.1, "--epochs", 20, *flags]
+        return self.report("train", net, "--data", data, "--label-column", "kind", *flags)
+
+    def sigmoid(self):
+        dense = layer("Dense", "d", units=1, activation="sigmoid", batch_input_shape=[None, 3])
+        weights = {"d/kernel": ([3, 1], [0.1, 0.2, 0.3]), "d/bias": ([1], [0])}
+        return write_model(self.folder / "binary", [dense], weights)
+
+    def accuracy(self, *words):
+        return self.ingot("validate", *words).split(" right")[0].split("\n")[-1]
+
+    def test_columns_are_remembered(self):
+        data = self.table("t.csv", "p,q,r,kind", (3, 0, 1, 2))
+        self.assertEqual(self.train(self.perceptron(), data, "-o", "out")["samples"], 12)
+        self.ingot("average", "out", "out", "-o", "mean")
+        results = [
+            self.report("run", "mean", "-i", self.table("x.csv", "p,q,r,kind", order))["outputs"]
+            for order in ((0, 1, 2), (2, 3, 1, 0))
+        ]
+        self.assertEqual(*results)
+        self.refused(1, "headed 'q'", "run", "out", "-i", self.table("x.csv", "p,z,r,kind"))
+        self.assertEqual(self.accuracy("out", "-vi", data, "-vo", data), "12 of 12")
+        self.train("net", self.table("u.csv", "p,q,r,kind", (2, 1, 0, 3)), "-o", "other")
+        self.refused(1, "names its columns otherwise", "average", "net", "out", "other", "-o", "m")
+
+    def test_a_header_of_numbers_is_no_sample(self):
+        net, data = self.perceptron(), self.table("t.csv", "400,450,500,kind")
+        self.assertEqual(self.train(net, data)["samples"], 12)
+        self.refused(1, "a header or a sample", "train", net, "--data", data, "--label-column", 4)
+
+    def test_a_resumed_run_keeps_classes_and_columns_in_place(self):
+        net, data = self.perceptron(), self.table("t.csv", "p,q,r,kind")
+        self.train(net, data, "-o", "whole")
+        self.train(net, data, "-o", "parts", "--steps", 3)
+        self.train(net, self.table("u.csv", "p,q,r,kind", (2, 0, 3, 1)), "-o", "parts", "--resume")
+        self.assertEqual(self.contents("parts"), self.contents("whole"))
+        data.write_text(data.read_text().replace("#1 grade", "top"))
+        words = ["train", net, "--data", data, "--label-column", "kind", "-o", "parts", "--resume"]
+        self.refused(1, "no class 'top'", *words)
+
+    def test_a_keras_archive_carries_its_labels(self):
+        words, _ = unpack_run("recurrent-keras3", self.folder)
+        labels = ["sound", "faulty"]
+        with zipfile.ZipFile(words[0]) as old, zipfile.ZipFile(self.folder / "m.keras", "w") as new:
+            for name in old.namelist():
+                data = old.read(name)
+                if name == "metadata.json":
+                    data = json.dumps({**json.loads(data), "labels": labels})
+                new.writestr(name, data)
+        self.ingot("average", words[0], "m.keras", "-o", "out")
+        self.assertEqual(self.report("analyze", "out/model.keras")["outputs"][0]["labels"], labels)
+
+    def test_a_sigmoid_has_two_classes(self):
+        net, data = self.sigmoid(), self.table("t.csv", "p,q,r,kind")
+        self.train(net, data, "-o", "out")
+        for labels in data, self.write("y.csv", "0\n1\n" * 6):
+            self.assertEqual(self.accuracy("out", "-vi", data, "-vo", labels), "12 of 12")
+        self.write("y.csv", "1\n2\n" * 6)
+        self.refused(1, "2 is not a class", "validate", "out", "-vi", data, "-vo", "y.csv")
+        self.refused(1, "has the label 2", "train", "out", "-i", data, "--targets", "y.csv")
+        one_class = self.table("u.csv", "p,q,r,kind", rows=self.ROWS[1::2])
+        self.assertEqual(self.train("out", one_class)["epochs"][0]["accuracy"], 1)
+        for label in -1, "#N/A", "NaN":
+            self.table("u.csv", "p,q,r,kind", rows=[(1, 2, 3, 1), (3, 2, 1, label)])
+            self.refused(1, "label", "train", net, "--data", "u.csv", "--label-column", "kind")
+
+    def test_an_archive_is_trained_on_its_training_split(self):
+        def archive(**counts):
+            with zipfile.ZipFile(self.folder / "d.npz", "w") as file:
+                for split, n in counts.items():
+                    file.writestr(f"x_{split}.npy", npy("f4", [n, 3], [0.5] * 3 * n))
+                    file.writestr(f"y_{split}.npy", npy("i4", [n], [1] * n))
+            return ["train", "net", "-i", "d.npz", "--targets", "d.npz"]
+
+        self.perceptron()
+        self.assertEqual(self.report(*archive(test=3, train=7))["samples"], 7)
+        self.refused(1, "name it 'x_train'", *archive(test=3, training=7))
 
 
 class Averaging(Training):

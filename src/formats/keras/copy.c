@@ -1,6 +1,8 @@
 /* A loaded model never changes, so training and averaging work on a copy of its source. */
 #include "formats/keras/tree.h"
 
+#include "formats/tfjs/names.h"
+
 #include <string.h>
 
 const Graph *keras_rebuild(Region *region, const Model *model, KerasSource *copy, int32_t batch,
@@ -22,7 +24,7 @@ const Graph *keras_rebuild(Region *region, const Model *model, KerasSource *copy
         Port *port = &graph->outputs.items[i];
         if (!port->tensor->shape.rank || port->tensor->shape.dim[0] != batch)
             error_set(error, "the first axis of the output '%s' is not the batch", port->name);
-        if (i < outputs->count && outputs->items[i].labels.count == shape_last(port->tensor->shape))
+        if (i < outputs->count && labels_fit(outputs->items[i].labels, port->tensor))
             port->labels = outputs->items[i].labels;
     }
     for (int i = 0; i < inputs->count && i < graph->inputs.count; i++) {

@@ -1,6 +1,7 @@
 #include "formats/tfjs/bundle.h"
 
 #include "base/text.h"
+#include "formats/tfjs/names.h"
 #include "os/file.h"
 
 #include <string.h>
@@ -147,25 +148,15 @@ static Strings labels_of_lines(Region *region, Bytes text) {
     return labels;
 }
 
-static Strings labels_of_metadata(Region *region, const json_t *metadata) {
-    const json_t *list = json_object_get(metadata, "labels");
-    if (!list) list = json_object_get(metadata, "wordLabels");
-    Strings labels = {0};
-    for (size_t i = 0; json_is_string(json_array_get(list, i)); i++)
-        LIST_PUSH(region, labels, printable(region, json_string_value(json_array_get(list, i))));
-    return labels;
-}
-
 const json_t *bundle_describe_ports(const Bundle *bundle, Importer *im) {
     Graph *graph = im->b->graph;
     const json_t *metadata =
         json_read(im->region, read_aside(im->region, bundle, "metadata.json"), &(Error){0});
-    Strings labels = labels_of_metadata(im->region, metadata);
-    if (!labels.count)
-        labels = labels_of_lines(im->region, read_aside(im->region, bundle, "labels.txt"));
-    if (graph->outputs.count == 1 && !im->options->cuts.count &&
-        shape_last(graph->outputs.items[0].tensor->shape) == labels.count)
-        graph->outputs.items[0].labels = labels;
+    Strings labels = labels_of_lines(im->region, read_aside(im->region, bundle, "labels.txt"));
+    Port *output = graph->outputs.count == 1 ? graph->outputs.items : NULL;
+    if (output && labels_fit(labels, output->tensor)) output->labels = labels;
+    names_read(im->region, metadata, graph);
+    if (output && im->options->cuts.count) output->labels = (Strings){0};
     if (graph->inputs.count == 1 &&
         strcmp(json_text_at(metadata, "packageName", ""), "@teachablemachine/image") == 0)
         port_set_pixel_range(&graph->inputs.items[0], -1, 1);

@@ -75,6 +75,15 @@ bool file_read(Region *region, const char *path, Bytes *bytes, Error *error) {
     return file_read_to_replace(region, path, bytes, error);
 }
 
+size_t file_peek(const char *path, void *start, size_t size) {
+    struct stat status;
+    FILE *stream = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
+    if (!stream) return 0;
+    size = fread(start, 1, size, stream);
+    fclose(stream);
+    return size;
+}
+
 bool path_exists(const char *path) {
     return access(path, F_OK) == 0;
 }
@@ -119,17 +128,38 @@ static int by_name(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-bool folder_list(Region *region, const char *folder, Strings *names, Error *error) {
+bool folder_list_all(Region *region, const char *folder, Strings *names, Error *error) {
     Region *scope = region_child(region);
     DIR *stream = opendir(folder);
     if (!stream) return system_failure(error, folder, "open");
     region_defer(scope, close_folder, stream);
     *names = (Strings){0};
     for (const struct dirent *entry; (entry = readdir(stream));)
-        if (entry->d_name[0] != '.')
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             LIST_PUSH(region, *names, region_string(region, entry->d_name, strlen(entry->d_name)));
     region_free(scope);
     if (names->count) qsort(names->items, (size_t)names->count, sizeof *names->items, by_name);
+    return true;
+}
+
+bool folder_list(Region *region, const char *folder, Strings *names, Error *error) {
+    if (!folder_list_all(region, folder, names, error)) return false;
+    int shown = 0;
+    for (int i = 0; i < names->count; i++)
+        if (names->items[i][0] != '.') names->items[shown++] = names->items[i];
+    names->count = shown;
+    return true;
+}
+
+/* Permissions do not tell of a full or a virtual file system, so it is tried. */
+bool folder_check_writable(Region *region, const char *folder, Error *error) {
+    const char *nearest = *folder ? folder : ".";
+    struct stat status;
+    while (lstat(nearest, &status) && errno == ENOENT && strcmp(nearest, ".") != 0)
+        nearest = path_folder(region, nearest);
+    char *trial = (char *)path_join(region, nearest, ".ingot-XXXXXX");
+    if (!mkdtemp(trial)) return system_failure(error, folder, "write there");
+    rmdir(trial);
     return true;
 }
 

@@ -51,6 +51,8 @@ def write_images() -> None:
         exif = Image.Exif()
         exif[0x112] = turn
         save(rgb, f"turn{turn}.jpg", exif=exif, progressive=turn == 2, optimize=True)
+        if turn == 6:
+            save(rgb, "turn6.png", exif=exif)
 
 
 if __name__ == "__main__":

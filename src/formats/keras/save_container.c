@@ -1,12 +1,13 @@
 /* Writes a Keras model back in its own container: the source's HDF5 file, with new weights. */
-#include "export/export.h"
+#include "formats/keras/save.h"
 
 #include "base/text.h"
 #include "codec/zip_pack.h"
 
 #include <string.h>
 
-bool export_keras(Region *region, const KerasSource *source, OutputFiles *files, Error *error) {
+bool keras_save_container(Region *region, const KerasSource *source, const json_t *metadata,
+                          OutputFiles *files, Error *error) {
     OutputFile config = json_file(region, "config.json", source->topology);
     Hdf5Changes changes = {.model_config = source->container == CONTAINER_H5 ? config.data : NULL};
     for (int i = 0; i < source->weights.count; i++) {
@@ -24,8 +25,6 @@ bool export_keras(Region *region, const KerasSource *source, OutputFiles *files,
         file.name = strstr(source->weights_name, ".weights.h5") ? "keras.weights.h5" : "keras.h5";
         LIST_PUSH(region, *files, config);
     } else if (source->container == CONTAINER_KERAS) {
-        const json_t *metadata =
-            source->metadata ? source->metadata : json_hold(region, json_object());
         OutputFile members[] = {json_file(region, "metadata.json", metadata),
                                 config,
                                 {"model.weights.h5", image.data, image.size}};

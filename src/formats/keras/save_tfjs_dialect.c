@@ -1,6 +1,6 @@
 /* Respells a topology for tfjs 4.22, which knows Keras 2's wiring and some of its layers. Nothing
  * changes its meaning: what tfjs lacks stays as it is, and is named. */
-#include "export/export.h"
+#include "formats/keras/save.h"
 
 #include "base/text.h"
 #include "formats/keras/call.h"
@@ -230,7 +230,7 @@ static void respell_layer(const Writer *w, KerasLayer *layer) {
     }
 }
 
-json_t *export_tfjs_topology(Region *region, const KerasSource *source, Strings *notes) {
+json_t *keras_tfjs_topology(Region *region, const KerasSource *source, Strings *notes) {
     json_t *topology = json_hold(region, json_deep_copy(source->topology));
     KerasLayer *root = keras_add_layer(region, source, NULL, topology, "", &(Error){0});
     respell_layer(&(Writer){region, source, notes}, root);

@@ -1,6 +1,7 @@
-#include "export/export.h"
+#include "formats/keras/save.h"
 
 #include "base/text.h"
+#include "formats/tfjs/names.h"
 
 #include <string.h>
 
@@ -76,24 +77,20 @@ static json_t *add_weights(Region *region, const KerasWeights *weights, Saved *s
     return entries;
 }
 
-/* It is written even when it is empty, so that none from an earlier model stays in the folder. */
-static void add_metadata(Region *region, const KerasSource *source, Strings labels, Saved *saved) {
-    bool keeps = source->container != CONTAINER_KERAS && json_is_object(source->metadata);
-    json_t *metadata = json_hold(region, keeps ? json_deep_copy(source->metadata) : json_object());
-    const char *key = json_object_get(metadata, "wordLabels") ? "wordLabels" : "labels";
-    json_t *list = json_hold(region, json_array());
-    for (int i = 0; i < labels.count; i++) json_push(region, list, json_string(labels.items[i]));
-    json_put(region, metadata, key, json_incref(list));
-    LIST_PUSH(region, saved->files, json_file(region, "metadata.json", metadata));
+static json_t *metadata_of(Region *region, const json_t *before, const Graph *named) {
+    json_t *metadata =
+        json_hold(region, json_is_object(before) ? json_deep_copy(before) : json_object());
+    names_write(region, named, metadata);
+    return metadata;
 }
 
-bool export_model(Region *region, const KerasSource *source, Strings labels, Saved *saved,
-                  Error *error) {
+bool keras_save(Region *region, const KerasSource *source, const Graph *named, Saved *saved,
+                Error *error) {
     *saved = (Saved){0};
     const char *version = source->version_text   ? printable(region, source->version_text)
                           : source->version == 3 ? "3"
                                                  : "2";
-    json_t *topology = export_tfjs_topology(region, source, &saved->notes);
+    json_t *topology = keras_tfjs_topology(region, source, &saved->notes);
     json_t *training =
         source->training ? json_hold(region, json_deep_copy(source->training)) : NULL;
     json_t *model = json_hold(
@@ -103,7 +100,11 @@ bool export_model(Region *region, const KerasSource *source, Strings labels, Sav
                           topology, "training_config", training, "weightsManifest", "paths",
                           SHARD_NAME, "weights", add_weights(region, &source->weights, saved)));
     LIST_PUSH(region, saved->files, json_file(region, "model.json", model));
-    add_metadata(region, source, labels, saved);
+    /* Written even when it is empty, so that none from an earlier model stays in the folder. */
+    const json_t *kept = source->container == CONTAINER_KERAS ? NULL : source->metadata;
+    LIST_PUSH(region, saved->files,
+              json_file(region, "metadata.json", metadata_of(region, kept, named)));
     return source->container == CONTAINER_TFJS ||
-           export_keras(region, source, &saved->files, error);
+           keras_save_container(region, source, metadata_of(region, source->metadata, named),
+                                &saved->files, error);
 }
