@@ -3,14 +3,17 @@
 #pragma once
 
 #include "functions.h"
+#include "sums.h"
 #include "window.h"
 
-/* `out_height` and the geometry's `out_width` are those of the smaller image, dy. */
+/* `out_height` and the geometry's `out_width` are those of the smaller image, dy. `block` is
+ * taps_correlate's scratch, as long as a row of `out`. */
 #define TAPPING_FIELDS(X)  \
     X(Rows, a)             \
     X(Rows, b)             \
     X(Rows, bias)          \
     X(Rows, out)           \
+    X(Rows, block)         \
     X(Geometry, geometry)  \
     X(int32_t, out_height) \
     X(int32_t, images)     \
@@ -144,32 +147,55 @@ INLINE void taps_spread_with(TapAdder *add, const Tapping *p, uint8_t *arena, in
     }
 }
 
+/* Longer than SUM_BLOCK, since its terms are added in vectors and its sums one at a time. */
+#define TAPS_BLOCK (4 * SUM_BLOCK)
+
+/* Moves a block's sums into the totals. What rounding leaves out starts the next block. */
+INLINE void taps_end_block(float *totals, float *block, int32_t count) {
+    for (int32_t i = 0; i < count; i++) {
+        const RunningSum old = {totals[i], 0}, next = running_plus(old, block[i]);
+        totals[i] = next.sum;
+        block[i] = -next.excess;
+    }
+}
+
 /* A row is one of the window's. It takes dy a row at a time, which stays in the cache for all its
  * taps. */
 INLINE void taps_correlate_with(TapAdder *add, const Tapping *p, uint8_t *arena, int32_t begin,
                                 int32_t end) {
     const Geometry *g = &p->geometry;
+    const int32_t size = g->width * p->channels;
+    float *block = rows_out(arena, &p->block, 0);
     TapSum s = taps_start(p, arena);
     s.high = float_infinity();
     s.low = -s.high;
     s.down.count = 1;
     for (int32_t ky = begin; ky < end; ky++) {
         float *out = rows_out(arena, &p->out, ky);
-        memset(out, 0, (size_t)(g->width * p->channels) * sizeof *out);
+        int32_t terms = 0;
+        memset(out, 0, (size_t)size * sizeof *out);
+        memset(block, 0, (size_t)size * sizeof *block);
         for (int32_t row = 0; row < p->images * p->out_height; row++) {
             int32_t image = row / p->out_height, y = row % p->out_height;
             int32_t in_y = y * g->stride_y - g->pad_top + ky * g->dilation_y;
-            for (int32_t kx = 0; in_y >= 0 && in_y < g->in_height && kx < g->width; kx++) {
-                Taps columns = taps_inside(kx * g->dilation_x - g->pad_left, g->out_width,
-                                           g->stride_x, g->in_width);
-                s.down.a = taps_in_at(p, image, in_y, 0);
-                s.down.b = taps_out_at(p, image, y, 0);
-                s.across = taps_forward(columns, g->stride_x, p->channels, p->channels);
-                s.start = s.out = out + kx * p->channels;
-                add(&s);
+            if (in_y < 0 || in_y >= g->in_height) continue;
+            s.down.a = taps_in_at(p, image, in_y, 0);
+            for (int32_t x = 0, count; x < g->out_width; x += count) {
+                count = min_i32(g->out_width - x, TAPS_BLOCK - terms);
+                s.down.b = taps_out_at(p, image, y, x);
+                for (int32_t kx = 0; kx < g->width; kx++) {
+                    Taps columns = taps_inside(x * g->stride_x + kx * g->dilation_x - g->pad_left,
+                                               count, g->stride_x, g->in_width);
+                    s.across = taps_forward(columns, g->stride_x, p->channels, p->channels);
+                    s.start = s.out = block + kx * p->channels;
+                    add(&s);
+                }
+                terms = (terms + count) % TAPS_BLOCK;
+                if (terms == 0) taps_end_block(out, block, size);
             }
         }
-        taps_finish(p, out, g->width * p->channels);
+        taps_end_block(out, block, size);
+        taps_finish(p, out, size);
     }
 }
 

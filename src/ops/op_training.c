@@ -65,6 +65,8 @@ static void lower_taps(Lowering *l) {
     for (int i = 0; i < MIN(node->input_count, COUNT_OF(views)); i++)
         lower_read_whole(l, views[i], node->inputs[i]);
     lower_write(l, &p->out);
+    if (taps->kind == TAPS_CORRELATE)
+        lower_memory(l, &p->block, ACCESS_SCRATCH, tensor_bytes(node->outputs[0]) / rows);
     int64_t products = tensor_count(dy) * taps->window.size[0] * taps->window.size[1];
     l->call->macs = taps->kind == TAPS_ROUTE ? 0 : products;
     lower_work(l, 6.0 * (double)products / rows);
