@@ -1,7 +1,13 @@
 #include "train/gradient.h"
 
+#include "base/arithmetic.h"
 #include "ops/table.h"
+#include "train/algebra.h"
 #include "train/rules.h"
+
+/* Past this many terms, a sum is worth the RAM for carrying its rounding error along. */
+enum { LONGEST_PLAIN_SUM = 256 };
+enum { LONGEST_SCATTER = 4096 };
 
 Tape *tape_new(Builder *outer, const Graph *graph) {
     Region *region = outer->region;
@@ -40,9 +46,49 @@ Tensor *tape_gradient(Builder *b, const Tape *tape, const Tensor *tensor) {
     return gradient ? gradient : build_zeros(b, tensor->shape);
 }
 
-Tensor *scan_total(Builder *outer, Scan *scan, Tensor *term) {
+Tensor *build_joined(Builder *b, Tensors pieces, Shape shape) {
+    int64_t rest = shape_count(shape);
+    for (int i = 0; i < pieces.count; i++) {
+        rest -= tensor_count(pieces.items[i]);
+        pieces.items[i] = build_reshape(b, pieces.items[i], SHAPE(-1));
+    }
+    if (rest > 0) LIST_PUSH(b->region, pieces, build_zeros(b, SHAPE((int32_t)rest)));
+    return build_reshape(b, build_concat(b, pieces.items, pieces.count, 0), shape);
+}
+
+/* A scatter keeps one running sum for a row, and one row may get most slices, as a padding token's
+ * does. So many slices go in halves, unless a table for each half would cost more than they do. */
+static Tensor *scattered(Builder *b, Shape shape, Tensor *rows, Tensor *slices) {
+    int32_t count = rows->shape.dim[0];
+    if (builder_failed(b) || count <= MAX(LONGEST_SCATTER, shape.dim[0] / 8))
+        return build_node(b, OP_SCATTER, &(Attributes){.scatter_adds = true},
+                          (Tensor *[]){build_broadcast(b, NUMBER(0), shape), rows, slices}, 3);
+    Tensor *halves[2];
+    for (int i = 0; i < 2; i++) {
+        int32_t first = i * (count / 2), length = i ? count - first : count / 2;
+        halves[i] = scattered(b, shape, build_slice(b, rows, 0, first, length, 1),
+                              build_slice(b, slices, 0, first, length, 1));
+    }
+    return ADD(halves[0], halves[1]);
+}
+
+Tensor *build_row_sums(Builder *b, Shape shape, Tensor *rows, Tensor *slices) {
+    /* The rows that were read, after the gather's own wrapping and clamping. */
+    Tensor *read =
+        build_gather(b, build_iota(b, shape.dim[0]), build_reshape(b, rows, SHAPE(-1)), 0, 0);
+    slices = build_reshape(b, slices, builder_splice(b, shape, 0, 1, SHAPE(-1)));
+    return scattered(b, shape, read, slices);
+}
+
+Tensor *scan_total(Builder *outer, Scan *scan, int32_t trips, Tensor *term) {
+    Builder *b = scan_body(scan);
     Tensor *sum = scan_carry(scan, build_zeros(outer, term->shape));
-    scan_next(scan, sum, build_binary(scan_body(scan), BINARY_ADD, sum, term));
+    Tensor *excess =
+        trips > LONGEST_PLAIN_SUM ? scan_carry(scan, build_zeros(outer, term->shape)) : NULL;
+    if (excess) term = SUB(term, excess);
+    Tensor *next = ADD(sum, term);
+    scan_next(scan, sum, next);
+    if (excess) scan_next(scan, excess, SUB(SUB(next, sum), term));
     return sum;
 }
 
@@ -129,7 +175,7 @@ static void scan_backward(Builder *b, Tape *tape, const Node *node) {
         else if (i < sequences_end)
             scan_collect(scan, inside[i] = gradient);
         else
-            inside[i] = scan_total(b, scan, gradient);
+            inside[i] = scan_total(b, scan, loop->trips, gradient);
     }
     scan_end(scan);
     for (int i = 0; i < node->input_count; i++)

@@ -33,5 +33,9 @@ void tape_add(Builder *b, Tape *tape, const Tensor *tensor, Tensor *gradient);
 Tensor *tape_gradient(Builder *b, const Tape *tape, const Tensor *tensor);
 
 Tensor *build_zeros(Builder *b, Shape shape);
+/* The pieces back to back, and then zeros. */
+Tensor *build_joined(Builder *b, Tensors pieces, Shape shape);
+/* Zeros, with each slice added to the row that a gather by `rows` reads. */
+Tensor *build_row_sums(Builder *b, Shape shape, Tensor *rows, Tensor *slices);
 /* Carries a sum through a loop, and returns what scan_last takes for its total. */
-Tensor *scan_total(Builder *outer, Scan *scan, Tensor *term);
+Tensor *scan_total(Builder *outer, Scan *scan, int32_t trips, Tensor *term);

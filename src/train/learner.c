@@ -104,8 +104,8 @@ bool learner_open(Region *region, const Model *model, const LearnerOptions *opti
     for (int i = 0; options->classes && learner->graph && i < learner->graph->outputs.count; i++)
         learner->graph->outputs.items[i].labels = (Strings){0};
     return learner->graph && check_left_out(region, learner, options->inexact, error) &&
-           recipe_read(region, source->training, learner->graph, &options->overrides,
-                       &learner->recipe, error);
+           recipe_read(region, source, learner->graph, &options->overrides, &learner->recipe,
+                       error);
 }
 
 /* Keras 3 leaves the penalties of frozen weights out of the loss. */

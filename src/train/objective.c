@@ -204,16 +204,19 @@ static void add_outputs(Rewrite *r, Variables variables, const Objective *object
     if (context->mode == MODE_PREDICT) return;
     const Port *targets = b->graph->inputs.items + r->source->inputs.count;
     const LossFunction *losses = context->recipe->losses.items;
-    Tensor *loss = penalty_of(r, variables), *first = rewrite_mapped(r, outputs->items[0].tensor);
+    Tensor *penalty = penalty_of(r, variables),
+           *first = rewrite_mapped(r, outputs->items[0].tensor);
+    LossValue loss = {penalty, penalty};
     for (int i = 0; i < outputs->count; i++)
-        loss = ADD(loss, build_loss(b, &losses[i], rewrite_mapped(r, outputs->items[i].tensor),
-                                    targets[i].tensor));
-    build_output(b, "loss", loss);
+        add_loss(b, &losses[i], rewrite_mapped(r, outputs->items[i].tensor), targets[i].tensor,
+                 &loss);
+    build_output(b, "loss", loss.value);
     build_output(b, "accuracy", build_accuracy(b, &losses[0], first, targets[0].tensor));
     rewrite_output(r, &outputs->items[0], first);
     for (int i = 0; i < objective->statistics.count; i++)
         build_output(b, objective->statistics.items[i]->name,
                      current_value(context, objective->statistics.items[i]));
+    if (context->mode == MODE_TRAIN) build_output(b, "descended", loss.descended);
 }
 
 bool objective_build(Region *region, const Graph *model, Variables variables, const Recipe *recipe,

@@ -4,9 +4,17 @@
 #include "build/compose.h"
 #include "train/recipe.h"
 
-/* One tensor's gradient, after the clipping that is by tensor. */
-Tensor *optimizer_clip(Builder *b, const Optimizer *optimizer, Tensor *gradient);
+/* TensorFlow keeps the gradient by an embedding as a slice for each use of a row, and Keras does
+ * not always add those up first. */
+typedef struct {
+    Shape shape;    /* of the weight */
+    Tensor *values; /* NULL if no loss depends on the weight */
+    Tensor *rows;   /* NULL, or the row that each slice of `values` belongs to */
+} Gradient;
+
+/* Whether slices would give another result than their sum. */
+bool optimizer_minds_slices(const Optimizer *optimizer);
 /* The next weights. `step` is the float count of steps that are done. The optimiser's own arrays
  * are added as state, named "moment_1" and so on. */
 Tensor *optimizer_update(Builder *b, const Optimizer *optimizer, Tensor *step, Tensor *weights,
-                         Tensor *gradient);
+                         Gradient *gradients, int count);

@@ -1,30 +1,35 @@
-/* How to train: the losses and the optimiser, with Keras's meanings. */
+/* How to train: the losses and the optimiser, with the meanings that their framework gives them. */
 #pragma once
 
-#include "codec/json.h"
-#include "graph/graph.h"
+#include "formats/keras/source.h"
 
-typedef enum { LOSS_CATEGORICAL, LOSS_BINARY, LOSS_SQUARED, LOSS_ABSOLUTE } LossKind;
+typedef enum { LOSS_CATEGORICAL, LOSS_BINARY, LOSS_SQUARED, LOSS_ABSOLUTE, LOSS_ABSENT } LossKind;
 
-/* A sparse loss is the categorical one: class numbers become one-hot rows as they are read. */
+/* A sparse loss is a categorical one: class numbers become one-hot rows as they are read. */
 typedef struct {
     LossKind kind;
     const char *name;
-    bool from_logits;
+    bool is_sparse, from_logits;
+    bool undoes_activation; /* it takes the input of a last sigmoid or softmax for the logits */
+    bool adds_epsilon;      /* to a probability before its logarithm, as Keras 2's binary one */
     double smoothing, weight;
 } LossFunction;
 
 typedef enum { OPTIMIZER_SGD, OPTIMIZER_ADAM, OPTIMIZER_RMSPROP } OptimizerKind;
 
+/* Whose formulas an optimiser has. The legacy ones are those of Keras before 2.11. */
+typedef enum { DIALECT_KERAS_2, DIALECT_LEGACY, DIALECT_KERAS_3, DIALECT_TFJS } OptimizerDialect;
+
 /* A number that is 0 is off. The switches are 0 or 1. */
 typedef struct {
     OptimizerKind kind;
-    bool is_legacy; /* of Keras before 2.11, whose RMSprop adds epsilon outside the root */
+    OptimizerDialect dialect;
     const char *name;
     double rate, decay_rate, decay_steps, staircase; /* the rate decays exponentially */
     double inverse_decay;                            /* ...or as 1 / (1 + this * step) */
     double momentum, nesterov, beta_1, beta_2, amsgrad, rho, centered, epsilon;
-    double weight_decay, clip_value, clip_norm, global_clip_norm;
+    double weight_decay;
+    double clip_value, clip_norm, global_clip_norm; /* they act in this order */
 } Optimizer;
 
 typedef struct {
@@ -43,8 +48,8 @@ typedef struct {
     double rate, decay_rate, decay_steps, momentum, weight_decay;
 } Overrides;
 
-/* Sets the losses and the optimiser. `config` is a model's training configuration, or NULL. */
-bool recipe_read(Region *region, const json_t *config, const Graph *graph,
+/* Sets the losses and the optimiser. `graph` is the source's. */
+bool recipe_read(Region *region, const KerasSource *source, const Graph *graph,
                  const Overrides *overrides, Recipe *recipe, Error *error);
 /* Reads a weight's regulariser, which may be NULL. */
 bool regularizer_read(Region *region, const json_t *json, double *l1, double *l2, Error *error);

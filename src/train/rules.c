@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "train/algebra.h"
+#include "train/gradient.h"
 
 #define ROOT_HALF 0.7071067811865476
 #define ROOT_TWO_OVER_PI 0.7978845608028654
@@ -83,15 +84,10 @@ static Tensor *of_gather(const Backward *back, int index) {
     Builder *b = back->b;
     Shape table = back->x[index]->shape;
     int32_t axis = back->node->attributes.axis, size = table.dim[axis];
-    /* The entries that were read, after the gather's own wrapping and clamping. */
-    Tensor *read =
-        build_gather(b, build_iota(b, size), build_reshape(b, back->x[1], SHAPE(-1)), 0, 0);
     int32_t outer = (int32_t)shape_product(table, 0, axis),
             inner = (int32_t)shape_product(table, axis + 1, table.rank);
     Tensor *rows = build_move_axis(b, build_reshape(b, back->dy, SHAPE(outer, -1, inner)), 1, 0);
-    Tensor *zeros = build_broadcast(b, NUMBER(0), SHAPE(size, outer, inner));
-    Tensor *sums = build_node(b, OP_SCATTER, &(Attributes){.scatter_adds = true},
-                              (Tensor *[]){zeros, read, rows}, 3);
+    Tensor *sums = build_row_sums(b, SHAPE(size, outer, inner), back->x[1], rows);
     return build_reshape(b, build_move_axis(b, sums, 0, 1), table);
 }
 

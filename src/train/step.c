@@ -17,6 +17,7 @@ typedef struct {
     int32_t trips;
     Tensor *step;
     Tensor *results[OBJECTIVE_STATISTICS];
+    LIST(const Node *) lookups; /* the gathers whose gradients are kept as slices */
 } StepBuilder;
 
 static Tensor *input_at(const StepBuilder *s, int index) {
@@ -61,14 +62,22 @@ static Tensor *add_array(StepBuilder *s, const char *name, Tensors parameters, i
     return state;
 }
 
-static Tensor *joined_like(Builder *b, Tensors pieces, const Tensor *array) {
-    int64_t rest = tensor_count(array);
-    for (int i = 0; i < pieces.count; i++) {
-        rest -= tensor_count(pieces.items[i]);
-        pieces.items[i] = build_reshape(b, pieces.items[i], SHAPE(-1));
-    }
-    if (rest > 0) LIST_PUSH(b->region, pieces, build_zeros(b, SHAPE((int32_t)rest)));
-    return build_reshape(b, build_concat(b, pieces.items, pieces.count, 0), array->shape);
+/* As in TensorFlow, a gradient is slices if nothing but gathers of rows reads the weight. */
+static void find_lookups(StepBuilder *s) {
+    const Graph *graph = s->objective->graph;
+    int *others = graph_count_readers(s->b->region, graph);
+    for (int pass = 0; pass < 2; pass++)
+        for (int n = 0; n < graph->nodes.count; n++) {
+            const Node *node = graph->nodes.items[n];
+            const Tensor *table = node->inputs[0];
+            if (node->op != OP_GATHER || node->attributes.axis || table->role != ROLE_INPUT ||
+                !tape_needs(s->tape, table))
+                continue;
+            if (!pass)
+                others[table->id]--;
+            else if (!others[table->id])
+                LIST_PUSH(s->b->region, s->lookups, node);
+        }
 }
 
 static Tensor *add_input(StepBuilder *s, int index, int32_t times) {
@@ -100,26 +109,44 @@ static void add_inputs(StepBuilder *s, Scan *scan) {
 static void run_part(StepBuilder *s, Builder *b) {
     tape_forward(b, s->tape, NODES_VARYING);
     if (builder_failed(b)) return;
-    tape_add(b, s->tape, output_at(s, OBJECTIVE_LOSS), NUMBER(1.0 / s->trips));
+    tape_add(b, s->tape, output_at(s, s->objective->graph->outputs.count - 1),
+             NUMBER(1.0 / s->trips));
     tape_backward(b, s->tape, NODES_VARYING);
     for (int i = 0; i < COUNT_OF(s->results); i++)
         s->results[i] = tape_value(s->tape, output_at(s, i));
 }
 
-/* The loop sums the gradients by whatever it read from outside. */
+/* The loop sums the gradients by whatever it read from outside, and collects the slices. */
 static void run_parts(StepBuilder *s, Scan *scan) {
     Builder *b = s->b;
     Tape *tape = s->tape;
     run_part(s, scan_body(scan));
     if (builder_failed(b)) return;
+    Tensors inside = {0}; /* the rows and the slices of each lookup, or NULL */
+    for (int i = 0; i < s->lookups.count; i++) {
+        const Node *node = s->lookups.items[i];
+        Tensor *slices = tape->gradients[node->outputs[0]->id];
+        bool varies = slices && !tape->invariant[node->outputs[0]->id];
+        tape->gradients[node->inputs[0]->id] = NULL;
+        LIST_PUSH(b->region, inside, varies ? tape_value(tape, node->inputs[1]) : NULL);
+        LIST_PUSH(b->region, inside, varies ? slices : NULL);
+    }
+    for (int i = 0; i < inside.count; i++)
+        if (inside.items[i]) scan_collect(scan, inside.items[i]);
     for (int id = 0; id < tape->graph->tensors.count; id++)
         if (tape->invariant[id] && tape->gradients[id])
-            tape->gradients[id] = scan_total(b, scan, tape->gradients[id]);
+            tape->gradients[id] = scan_total(b, scan, s->trips, tape->gradients[id]);
     for (int i = 0; i < OBJECTIVE_PREDICTION; i++)
-        s->results[i] = scan_total(b, scan, s->results[i]);
+        s->results[i] = scan_total(b, scan, s->trips, s->results[i]);
     Tensor *prediction = s->results[OBJECTIVE_PREDICTION];
     scan_collect(scan, prediction);
     scan_end(scan);
+    for (int i = 0; i < inside.count; i += 2) {
+        const Node *node = s->lookups.items[i / 2];
+        if (!inside.items[i]) continue;
+        tape->values[node->inputs[1]->id] = scan_stack(scan, inside.items[i]);
+        tape->gradients[node->outputs[0]->id] = scan_stack(scan, inside.items[i + 1]);
+    }
     for (int id = 0; id < tape->graph->tensors.count; id++)
         if (tape->invariant[id] && tape->gradients[id])
             tape->gradients[id] = scan_last(scan, tape->gradients[id]);
@@ -130,21 +157,36 @@ static void run_parts(StepBuilder *s, Scan *scan) {
     s->results[OBJECTIVE_PREDICTION] = build_reshape(b, scan_stack(scan, prediction), whole);
 }
 
+static Gradient gradient_by(const StepBuilder *s, const Tensor *weight) {
+    Builder *b = s->b;
+    Tensors rows = {0}, slices = {0};
+    for (int i = 0; i < s->lookups.count; i++) {
+        const Node *node = s->lookups.items[i];
+        Tensor *gradient = s->tape->gradients[node->outputs[0]->id];
+        if (node->inputs[0] != weight || !gradient) continue;
+        LIST_PUSH(b->region, rows,
+                  build_reshape(b, tape_value(s->tape, node->inputs[1]), SHAPE(-1)));
+        LIST_PUSH(b->region, slices, build_reshape(b, gradient, SHAPE(-1)));
+    }
+    if (!rows.count) return (Gradient){weight->shape, s->tape->gradients[weight->id], NULL};
+    return (Gradient){weight->shape, build_concat(b, slices.items, slices.count, 0),
+                      build_concat(b, rows.items, rows.count, 0)};
+}
+
 static void add_updates(StepBuilder *s, const Optimizer *optimizer, Tensor *weights,
                         Tensor *statistics) {
     Builder *b = s->b;
     const Objective *objective = s->objective;
-    Tensors gradients = {0}, moved = {0};
-    for (int i = 0; i < objective->weights.count; i++) {
-        Tensor *gradient = tape_gradient(b, s->tape, input_at(s, objective->data_inputs + 1 + i));
-        LIST_PUSH(b->region, gradients, optimizer_clip(b, optimizer, gradient));
-    }
+    int count = objective->weights.count;
+    Gradient *gradients = NEW_ARRAY(b->region, Gradient, count);
+    for (int i = 0; i < count; i++)
+        gradients[i] = gradient_by(s, input_at(s, objective->data_inputs + 1 + i));
     Tensor *step = build_reshape(b, build_cast(b, s->step, TYPE_F32), (Shape){0});
-    build_update(b, weights,
-                 optimizer_update(b, optimizer, step, weights, joined_like(b, gradients, weights)));
+    build_update(b, weights, optimizer_update(b, optimizer, step, weights, gradients, count));
+    Tensors moved = {0};
     for (int i = 0; i < objective->statistics.count; i++)
         LIST_PUSH(b->region, moved, tape_value(s->tape, output_at(s, OBJECTIVE_STATISTICS + i)));
-    if (statistics) build_update(b, statistics, joined_like(b, moved, statistics));
+    if (statistics) build_update(b, statistics, build_joined(b, moved, statistics->shape));
     build_update(b, s->step, build_binary_scalar(b, BINARY_ADD, s->step, 1));
 }
 
@@ -159,6 +201,7 @@ const Graph *step_build(Region *region, const Objective *objective, const Optimi
     if (objective->statistics.count)
         statistics = add_array(&s, "statistics", objective->statistics,
                                first + objective->weights.count, false);
+    if (optimizer_minds_slices(optimizer)) find_lookups(&s);
     tape_forward(b, s.tape, NODES_INVARIANT);
     Scan *scan = trips > 1 ? scan_begin(b, trips, false) : NULL;
     add_inputs(&s, scan);

@@ -2,23 +2,17 @@
 
 import json
 import struct
-import zipfile
 from pathlib import Path
 from typing import Any
 
+from check_runs import unpack
 from program import ROOT
 
 RUNS = ROOT / "tests/train/runs"
 
 
 def unpack_run(name: str, folder: Path) -> tuple[list[object], dict[str, Any]]:
-    """The words that follow `train` to repeat the run, but for its length, and what it gave."""
-    with zipfile.ZipFile(RUNS / f"{name}.zip") as archive:
-        archive.extractall(folder)
-    run = json.loads((folder / "run.json").read_text())
-    inputs, targets = (sorted(folder.glob(f"{stem}?.npy")) for stem in "xy")
-    words = [next(folder.glob("model.*")), "-i", *inputs, "--targets", *targets]
-    return [*words, "--batch-size", run["batch"]], run
+    return unpack(RUNS / f"{name}.zip", folder)
 
 
 def read_weights(folder: Path) -> dict[str, list[float]]:

@@ -1,23 +1,21 @@
 #!/usr/bin/env python3
-"""Write tests/train/runs: small models, and the losses of Keras's own fit() on them.
+"""Write tests/train/runs and recipes: small models, and what the frameworks' fit() gives.
 
-Needs TensorFlow and both Kerases. Each run is one archive of the model, the data, and run.json.
-Seven samples in batches of three make every third batch a smaller one.
+Needs both Kerases, tools/ on PYTHONPATH, and tfjs on NODE_PATH. Each run is one archive of the
+model, the data, and run.json. version-1.checkpoint belongs to batch-statistics-keras2.zip.
 """
 
-import io
-import json
+import subprocess
 import tempfile
-import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tf_keras
+from random_recipes import SAMPLES, Recipe, write_archive, write_run
 
-SAMPLES, BATCH, EPOCHS = 7, 3, 3
+HERE = Path(__file__).parent
 Run = tuple[Any, list[np.ndarray], list[np.ndarray]]
 rng = np.random.default_rng(0)
 
@@ -67,9 +65,7 @@ def recurrent(k: Any) -> Run:
     tokens = k.Input((5,), dtype="int32")
     x = L.Bidirectional(L.LSTM(3, return_sequences=True))(L.Embedding(6, 3, mask_zero=True)(tokens))
     model = k.Model(tokens, L.Dense(1, "sigmoid")(L.GRU(3)(x)))
-    # Keras 3 on TensorFlow squares a repeated token's gradients apart, so there SGD is the oracle.
-    optimizer = k.optimizers.RMSprop(0.01, momentum=0.5, centered=True)
-    model.compile(optimizer if k is tf_keras else k.optimizers.SGD(1.0), "binary_crossentropy")
+    model.compile(k.optimizers.RMSprop(0.01, momentum=0.5, centered=True), "binary_crossentropy")
     return model, [classes(6, 5)], [classes(2).astype("f4")]
 
 
@@ -96,39 +92,56 @@ def autoencoder(k: Any) -> Run:
     return model, [x], [x]
 
 
-def npy(array: np.ndarray) -> bytes:
-    buffer = io.BytesIO()
-    np.save(buffer, array)
-    return buffer.getvalue()
+KERAS_2, LEGACY = {"dialect": "keras2"}, {"dialect": "legacy"}
+TOKENS, TWO = {"input": "tokens"}, {"outputs": "ba", "a loss": "squared"}
+KEYED = {**TWO, "dictionary": list("yz"), "losses": "keys"}
+CLIPPED = {"b activation": "softplus", "b bias": -20.0}
 
-
-def write_run(make: Callable[[Any], Run], k: Any, ending: str) -> None:
-    k.utils.set_random_seed(1)
-    model, xs, ys = make(k)
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "model" + ending)
-        model.save(path)
-        members = {path.name: path.read_bytes()}
-    x, y = (arrays if len(arrays) > 1 else arrays[0] for arrays in (xs, ys))
-    history = model.fit(x, y, BATCH, EPOCHS, verbose=0, shuffle=False).history
-    after = model.predict(x, verbose=0)
-    members["after.npy"] = npy(after[0] if isinstance(after, list) else after)
-    for stem, arrays in ("x", xs), ("y", ys):
-        members.update({f"{stem}{i}.npy": npy(array) for i, array in enumerate(arrays)})
-    run = {"oracle": f"{k.__name__} {k.__version__}", "batch": BATCH, "losses": history["loss"]}
-    members["run.json"] = json.dumps(run).encode()
-    name = f"{make.__name__.replace('_', '-')}-keras{k.__version__[0]}.zip"
-    with zipfile.ZipFile(Path(__file__).parent / "runs" / name, "w") as archive:
-        for member, data in members.items():
-            archive.writestr(zipfile.ZipInfo(member), data, zipfile.ZIP_DEFLATED, 9)
+# Choices of tools/random_recipes.py.
+RECIPES: dict[str, dict[str, Any]] = {
+    "sigmoid-categorical": {"b activation": "sigmoid"},
+    "softmax-binary": {**KERAS_2, "b loss": "binary", "b spelling": "bce"},
+    "logits-lost-in-a-reshape": {"b activation": "sigmoid", "b after": "reshape"},
+    "logits-kept-by-a-model": {"b activation": "sigmoid", "b after": "model"},
+    "targets-of-any-sum": {"b soft targets": True},
+    "sparse-linear": {"b activation": "linear", "b loss": "sparse"},
+    "binary-clipped-keras2": {**KERAS_2, **CLIPPED, "b loss": "binary"},
+    "binary-clipped-keras3": {**CLIPPED, "b loss": "binary"},
+    "weights-by-layer": {**KEYED, "weighted": True, "weights": "names"},
+    "weights-by-key-keras2": {**KERAS_2, **KEYED, "weighted": True, "weights": "keys"},
+    "output-without-loss": {**KERAS_2, **TWO, "losses": "names", "losses gap": "absent"},
+    "no-decay-without-loss": {**KEYED, "losses gap": "none", "decay": True},
+    "legacy-clips-twice": {**LEGACY, "clipping": "clipvalue clipnorm"},
+    "keras2-clips-once": {**KERAS_2, "clipping": "clipvalue clipnorm"},
+    "slices-squared": {"input": "tokens twice", "optimiser": "Adam"},
+    "slices-clipped": {**KERAS_2, **TOKENS, "clipping": "clipnorm"},
+    "slices-made-dense": {**TOKENS, "optimiser": "Adam", "table regulariser": "L2"},
+    "unread-rows-stay": {**LEGACY, **TOKENS, "momentum": 0.7},
+    "own-loss-function": {"b form": "function", "own loss": "registered"},
+    "own-loss-class": {"b form": "class", "own loss": "plain"},
+    "own-optimiser": {**KERAS_2, "own optimiser": "plain"},
+    "own-regulariser": {"hidden regulariser": "L2", "own regulariser": "plain"},
+}
+TFJS_SEEDS = 6
 
 
 def main() -> None:
-    for index, make in enumerate(
-        [batch_statistics, called_for_inference, recurrent, attention, autoencoder]
-    ):
-        write_run(make, tf_keras, ".h5")
-        write_run(make, keras, ".keras" if index else ".h5")
+    makers = [batch_statistics, called_for_inference, recurrent, attention, autoencoder]
+    for index, make in enumerate(makers):
+        for k, ending in (tf_keras, ".h5"), (keras, ".keras" if index else ".h5"):
+            k.utils.set_random_seed(1)
+            model, *data = make(k)
+            x, y = (arrays if len(arrays) > 1 else arrays[0] for arrays in data)
+            name = f"{make.__name__.replace('_', '-')}-keras{k.__version__[0]}.zip"
+            write_run(HERE / "runs" / name, k, model, ending, x, y)
+    for name, choices in RECIPES.items():
+        Recipe(1, choices).write(HERE / f"recipes/{name}.zip")
+    with tempfile.TemporaryDirectory() as scratch:
+        writer = HERE.parents[1] / "tools/random_recipes.mjs"
+        subprocess.run([writer, scratch, "0", str(TFJS_SEEDS)], check=True)
+        for run in Path(scratch).iterdir():
+            members = {path.name: path.read_bytes() for path in sorted(run.iterdir())}
+            write_archive(HERE / f"recipes/tfjs-{run.name}.zip", members)
 
 
 if __name__ == "__main__":
