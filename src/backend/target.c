@@ -8,8 +8,8 @@
 
 Targets target_list(Region *region, Error *error) {
     Targets targets = {0};
-    host_targets(region, &targets, error);
-    device_targets(region, &targets);
+    vector_targets(region, &targets, error);
+    mcu_targets(region, &targets);
     return targets;
 }
 

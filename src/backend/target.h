@@ -1,7 +1,7 @@
-/* A target is a row of data, and one function that may lower a node to tuned kernels. */
+/* A target is a row of data, which names its back end's table of methods. */
 #pragma once
 
-#include "ops/lower.h"
+#include "backend/method.h"
 
 typedef enum { LEVEL_TIME, LEVEL_BALANCED, LEVEL_RAM, LEVEL_COUNT } Level;
 
@@ -10,8 +10,6 @@ typedef enum {
     STORAGE_WIDE,
     STORAGE_PACKED, /* in the fewest bits that hold them */
 } Storage;
-
-struct PlanOptions;
 
 typedef struct Target {
     const char *name, *description;
@@ -24,17 +22,17 @@ typedef struct Target {
      */
     int32_t cache_bytes;
     double spill_cost;
-    double portable_cost; /* cycles for one unit of a portable kernel's cost */
-    /* Returns false, having begun nothing, to leave the node to the portable kernel. May be NULL.
-     */
-    bool (*lower)(Lowering *l, const struct PlanOptions *options);
+    /* Families of methods, up to a NULL; each ends in a row with no name. May be NULL. */
+    const Method *const *methods;
+    unsigned abilities; /* which methods may require */
     /* Whether this process can run its calls; NULL means always. */
     bool (*runs_here)(const struct Target *target);
     /* Text for the top of a generated file, such as macros that its kernels need. May be NULL. */
     const char *preamble;
     const char *compiler_flags; /* for its cross compiler; NULL if this machine's will do */
     const char *board;          /* QEMU's, or NULL */
-    const void *details;        /* its backend's own */
+    const char *timing;         /* the emulator's cycle model of its core, or NULL */
+    const void *details;        /* its back end's own */
 } Target;
 
 typedef struct PlanOptions {
@@ -46,6 +44,7 @@ typedef struct PlanOptions {
     bool small_code;   /* layers share kernels */
     bool plain;        /* one whole layer at a time, on portable kernels, with nothing fused */
     Storage storage;
+    const Method *preferred; /* takes every problem that it can, at any cost: for tests */
     int threads;
     /* The capacities of several RAMs, the fastest first; none means one arena. */
     LIST(int64_t) pools;
@@ -55,10 +54,11 @@ typedef struct PlanOptions {
 
 typedef LIST(const Target *) Targets;
 
-/* Each family appends its rows. "host" is this CPU, or what INGOT_ISA says, which may be an error.
+/* Each back end appends its rows. "host" is this CPU, or what INGOT_ISA says, which may be an
+ * error.
  */
-bool host_targets(Region *region, Targets *targets, Error *error);
-void device_targets(Region *region, Targets *targets);
+bool vector_targets(Region *region, Targets *targets, Error *error);
+void mcu_targets(Region *region, Targets *targets);
 
 Targets target_list(Region *region, Error *error);
 /* By name or alias, in any case. NULL, with an error that lists the names, if there is none. */

@@ -104,6 +104,7 @@ typedef struct {
 
 typedef struct {
     const Kernel *kernel;
+    const char *method; /* the name of the tuned one that made it; NULL for a portable kernel */
     void *params;
     int32_t rows;
     int32_t row_multiple; /* every band starts at a multiple of this */

@@ -11,6 +11,7 @@ static const Reach same_row = {1, 1, 0, 0}, every_row = {0, 1, 0, 0};
 void *lower_begin(Lowering *l, const Kernel *kernel, int32_t rows) {
     Call *call = l->call = NEW(l->region, Call);
     call->kernel = kernel;
+    call->method = l->method;
     call->params = region_alloc(l->region, 1, kernel->params()->size);
     call->rows = rows;
     call->row_multiple = 1;

@@ -1,5 +1,5 @@
-/* Lowering turns a node into calls. The operator table lowers to portable kernels; a target may
- * first try its tuned ones, with these same tools. Decide before you begin: nothing is undone. */
+/* Lowering turns a node into calls. The operator table lowers to portable kernels, and a back end's
+ * methods to tuned ones, with these same tools. Decide before you begin: nothing is undone. */
 #pragma once
 
 #include "ops/call.h"
@@ -10,6 +10,8 @@ typedef struct {
     Region *region;
     ConstantPool *constants; /* NULL in constant folding */
     bool little_ram;         /* prefer kernels that take their input a row at a time */
+    int32_t largest_bytes;   /* of any tensor in the node's graph */
+    const char *method;      /* for its calls */
     const Node *node;
     /* A chain of elementwise nodes, each the only reader of the one before, whose other operands
      * are ready. A kernel that does the work of the first few sets `absorbed` before it writes. */

@@ -11,6 +11,7 @@ typedef struct {
     const Graph *graph;
     int order, loop;
     double repeats;
+    int32_t largest_bytes;
     View *views; /* of roots; the store is -1 until it is made */
     int *readers;
     const Node **reader;     /* the last */
@@ -81,14 +82,8 @@ static Lowering new_lowering(const Scope *scope, const Node *node) {
     return (Lowering){.region = draft->region,
                       .constants = &draft->constants,
                       .little_ram = draft->options.level == LEVEL_RAM && !draft->options.plain,
+                      .largest_bytes = scope->largest_bytes,
                       .node = node};
-}
-
-static void price_as_portable(const Scope *scope, const Lowering *l) {
-    for (int i = 0; i < l->calls.count; i++) {
-        l->calls.items[i]->cost.call *= scope->draft->options.target->portable_cost;
-        l->calls.items[i]->cost.row *= scope->draft->options.target->portable_cost;
-    }
 }
 
 /* A tensor with its place, which a constant lacks. */
@@ -107,7 +102,6 @@ static void add_move(Scope *scope, Located from, Located to, int32_t trips) {
     destination->name = NULL;
     Lowering l = new_lowering(scope, NULL);
     lower_move(&l, from.tensor, destination, trips);
-    price_as_portable(scope, &l);
     for (int i = 0; i < l.call->access_count; i++)
         bind(&l.call->accesses[i], access_writes(&l.call->accesses[i]) ? to.view : from.view);
     Task *task = add_task(scope, l.call);
@@ -170,13 +164,10 @@ static bool may_overwrite(const Scope *scope, const Lowering *l, const Tensor *o
 
 static void lower_node(const Scope *scope, Lowering *l) {
     const PlanOptions *options = &scope->draft->options;
-    if (!options->plain) {
-        find_followers(scope, l);
-        if (shrink_lower(l, options)) return;
-        if (options->target->lower && options->target->lower(l, options)) return;
-    }
-    operator_of(l->node->op)->lower(l);
-    price_as_portable(scope, l);
+    if (!options->plain) find_followers(scope, l);
+    Problem problem = problem_decode(l, options);
+    if (options->plain || !shrink_lower(l, options))
+        method_lower(&problem, method_choose(&problem));
 }
 
 static void expand_node(Scope *scope, const Node *node) {
@@ -218,7 +209,10 @@ static Scope new_scope(Draft *draft, const Graph *graph, int order) {
                    .pending = NEW_ARRAY(region, int, count),
                    .replaces = NEW_ARRAY(region, const Tensor *, count),
                    .done = NEW_ARRAY(region, bool, count)};
-    for (int id = 0; id < count; id++) scope.views[id].store = -1;
+    for (int id = 0; id < count; id++) {
+        scope.views[id].store = -1;
+        scope.largest_bytes = MAX(scope.largest_bytes, tensor_bytes(graph->tensors.items[id]));
+    }
     for (int n = 0; n < graph->nodes.count; n++) {
         const Node *node = graph->nodes.items[n];
         if (view_offset(node) < 0) count_reads(&scope, node, 1);

@@ -67,6 +67,7 @@ static bool lower_dense(Lowering *l, Narrow layer) {
             lane[(k + 1) * CODE_LANES] =
                 (float)element_get(weights->type, tensor_data(weights), c * depth + k);
     }
+    l->method = "coded-dense";
     CodedDense *p = lower_begin(
         l, weights->type == TYPE_F32 ? &kernel_dense_half_f32 : &kernel_dense_coded_f32, 1);
     FloatBounds bounds = float_bounds(node->attributes.clamp);
@@ -201,7 +202,10 @@ static bool lower_widened(Lowering *l, const PlanOptions *options) {
     const Node *node = l->node;
     int first = l->calls.count;
     l->node = node_with_floats(l->region, node, true);
-    bool lowered = options->target->lower(l, options);
+    Problem problem = problem_decode(l, options);
+    const Method *method = method_choose(&problem);
+    bool lowered = method != &portable_method;
+    if (lowered) method_lower(&problem, method);
     l->node = node;
     for (int i = first; i < l->calls.count; i++) l->calls.items[i]->node = node;
     return lowered;
@@ -215,9 +219,9 @@ static bool has_fixed_weights(const Node *node) {
 
 bool shrink_lower(Lowering *l, const PlanOptions *options) {
     const Node *node = l->node;
-    if (!has_fixed_weights(node) || !options->target->lower) return false;
+    if (!has_fixed_weights(node) || !options->target->methods) return false;
     const Tensor *weights = node->inputs[1];
-    bool small = options->target->lower == device_lower && options->storage != STORAGE_WIDE;
+    bool small = options->target->methods == mcu_methods && options->storage != STORAGE_WIDE;
     bool grouped = node->attributes.conv.groups > 1;
     if (node->inputs[0]->type != TYPE_F32)
         return small && options->storage == STORAGE_PACKED && !grouped &&

@@ -1,7 +1,5 @@
 #include "backend/coded/inner.h"
 
-#include "backend/mcu/mcu.h"
-
 Inner inner_new(const Lowering *l, const PlanOptions *options, const Node *node,
                 int32_t tile_channels) {
     Inner inner = {.lowering = *l};
@@ -9,8 +7,12 @@ Inner inner_new(const Lowering *l, const PlanOptions *options, const Node *node,
     apart->constants = NEW(l->region, ConstantPool);
     apart->node = node;
     memset(&apart->calls, 0, sizeof apart->calls);
-    if (device_lower_tiled(apart, options, tile_channels) && apart->calls.count == 1)
-        inner.call = apart->call;
+    Problem problem = problem_decode(apart, options);
+    problem.conv.tile_channels = tile_channels;
+    const Method *method = method_choose(&problem);
+    if (method == &portable_method) return inner;
+    method_lower(&problem, method);
+    inner.call = apart->call;
     return inner;
 }
 

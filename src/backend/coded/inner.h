@@ -10,7 +10,7 @@ typedef struct {
     const Call *call; /* NULL if the target has no kernel for the node */
 } Inner;
 
-/* `node` stands for the lowering's own. See device_lower_tiled for `tile_channels`. */
+/* `node` stands for the lowering's own. See Conv for `tile_channels`. */
 Inner inner_new(const Lowering *l, const PlanOptions *options, const Node *node,
                 int32_t tile_channels);
 /* NULL for NULL. */

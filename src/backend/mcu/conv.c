@@ -1,5 +1,5 @@
-/* Lowers a convolution without groups to strips: chooses its inner loop, lays its patches out
- * within the working memory allowed, and says what a band costs. */
+/* Convolutions without groups, as strips: each method is an inner loop, whose patches are laid out
+ * within the working memory allowed. */
 #include "backend/mcu/filters.h"
 #include "backend/mcu/layouts.h"
 #include "backend/mcu/mcu.h"
@@ -15,53 +15,43 @@ DEFINE_KERNEL(conv_blocks_f32, Strips)
 DEFINE_KERNEL(conv_helium_i8, Strips)
 DEFINE_KERNEL(conv_dsp_i8, Strips)
 
-/* An inner loop. Its costs are in cycles: for a multiplication in a full tile and in a single
- * pixel, and for a result. */
-typedef struct {
+typedef struct Loop {
     const Kernel *kernel;
     MultiplyGenerator *generator;
     const char *macro;
+    /* Fits a copy of the loop to the filters, and sets their form. False if it cannot take them. */
+    bool (*adapt)(const Problem *p, struct Loop *loop, Filters *f);
     int32_t tile;
+    /* In cycles: a multiplication in a full tile and in a single pixel, and a result. */
     double tiled, single, result;
 } Loop;
 
-static const Loop helium_i8 = {
-    &kernel_conv_helium_i8, helium_multiply_i8, "INGOT_HELIUM", 1, 0.17, 0.17, 5};
-static const Loop helium_f32 = {
-    &kernel_conv_blocks_f32, helium_multiply_f32, "INGOT_HELIUM_FLOAT", 4, 0.7, 1.2, 3};
-static const Loop fpu = {&kernel_conv_blocks_f32, fpu_multiply, "INGOT_FPU", 4, 3.3, 5.5, 7};
-static const Loop dsp = {&kernel_conv_dsp_i8, dsp_multiply, "INGOT_DSP", 4, 1.1, 1.5, 8};
-static const Loop dsp_shared = {&kernel_conv_dsp_i8, NULL, NULL, BLOCK_PIXELS, 2.2, 8, 32};
-
-static Loop portable_loop(const Device *d, const Filters *f) {
-    double cost = device_portable_cost(d, f->floats);
-    return (Loop){f->floats   ? &kernel_conv_blocks_f32
-                  : f->halves ? &kernel_conv_blocks_i16
-                              : &kernel_conv_blocks_i8,
-                  NULL,
-                  NULL,
-                  d->core->tile_pixels,
-                  cost,
-                  cost + 1,
-                  25};
+static int64_t pixels_of(const Problem *p) {
+    return shape_product(p->y->shape, 0, 3);
 }
 
-/* Also sets the form of the filters, for the DSP extension. */
-static Loop choose_loop(const Device *d, Filters *f, bool one_pixel) {
-    const Core *core = d->core;
-    bool routines = device_has_routines(d);
-    if (f->floats)
-        return core->helium ? helium_f32 : core->fpu && routines ? fpu : portable_loop(d, f);
-    if (f->halves) return portable_loop(d, f);
-    if (core->helium && f->packed.shrinks) return helium_i8;
-    int32_t form = core->dsp ? filters_dsp_form(f) : -1;
+static bool adapt_portable(const Problem *p, Loop *loop, Filters *f) {
+    loop->tile = mcu_core(p)->tile_pixels;
+    loop->tiled = mcu_portable_cost(p);
+    loop->single = loop->tiled + 1;
+    loop->result = 25;
+    return !f->overflows;
+}
+
+static bool adapt_helium(const Problem *p, Loop *loop, Filters *f) {
+    (void)p, (void)loop;
+    return f->packed.shrinks;
+}
+
+static bool adapt_dsp(const Problem *p, Loop *loop, Filters *f) {
+    int32_t form = filters_dsp_form(f);
+    bool one_pixel = pixels_of(p) == 1;
     /* The shared loop is quick only on tiles in the paired form. */
-    if (form < 0 || (!routines && (one_pixel || !form))) return portable_loop(d, f);
+    if (form < 0 || (!loop->generator && (one_pixel || !form))) return false;
     f->packed.form = form | (one_pixel ? DSP_DENSE : 0);
-    Loop loop = routines ? dsp : dsp_shared;
     /* The weights' zero point takes a register from the tile. */
-    if (!form && f->packed.weight_zero) loop.tile = 3;
-    return loop;
+    if (!form && f->packed.weight_zero) loop->tile = 3;
+    return true;
 }
 
 static int32_t gather_form(const Loop *loop, const Filters *f) {
@@ -76,16 +66,18 @@ typedef struct {
     int32_t size;                /* the bytes of an element there */
 } Patches;
 
-static Patches lay_out(const Geometry *g, const Filters *f, const Loop *loop, int32_t channels) {
+static Patches lay_out(const Problem *problem, const Filters *f, const Loop *loop) {
+    const Geometry *g = &problem->geometry;
+    int32_t channels = problem->conv.in_channels;
     bool wide = gather_form(loop, f) != GATHER_BYTES;
     int32_t multiple = wide ? 4 : 1;
     Patches p = {.wide = wide,
                  .column = g->height * channels,
-                 .size = f->floats ? 4 : 1 + (wide || f->halves)};
+                 .size = f->floats ? 4 : 1 + (wide || f->int16s)};
     p.in_place = !wide && g->height == 1 && (g->width == 1 || g->dilation_x == 1) && !g->pad_top &&
                  !g->pad_left &&
                  (int64_t)(g->out_width - 1) * g->stride_x + g->width <= g->in_width &&
-                 (int64_t)(f->l->node->outputs[0]->shape.dim[1] - 1) * g->stride_y < g->in_height;
+                 (int64_t)(problem->y->shape.dim[1] - 1) * g->stride_y < g->in_height;
     p.whole_patches =
         !p.in_place && (g->stride_x >= g->width || g->dilation_x > 1 || g->out_width < 3);
     /* Each patch must start at a word. */
@@ -107,34 +99,33 @@ static int64_t strip_bytes(const Geometry *g, const Patches *p, int32_t pixels) 
     return round_up(elements, p->wide ? WIDEN_BYTES : 1) * p->size;
 }
 
-/* A tile divides the row if it can, and its offsets fit an instruction. Memory buys tiles before it
- * buys longer strips, since they are worth much more. */
-static int32_t choose_tile(const Device *d, const Strips *s, const Patches *p, int32_t tile,
-                           int64_t pixels) {
+/* A tile divides the row if it can, and its offsets fit an instruction. It may take several times
+ * the allowance, since a full tile saves much more time than a long strip does. */
+static int32_t choose_tile(const Strips *s, const Patches *p, int32_t tile, int64_t pixels,
+                           int64_t allowance) {
     enum { TILE_SHARE = 8 };
     const Geometry *g = &s->geometry;
     if (tile == 4 && g->out_width % 4 && g->out_width % 3 == 0) tile = 3;
     tile = (int32_t)MIN(tile, p->spans_rows ? pixels : g->out_width);
-    while (tile > 1 &&
-           ((p->wide && (int64_t)(tile - 1) * s->patch_bytes + 64 > RANGE_CORE) ||
-            (!p->in_place && strip_bytes(g, p, tile) > (int64_t)TILE_SHARE * d->scratch_bytes)))
+    while (tile > 1 && ((p->wide && (int64_t)(tile - 1) * s->patch_bytes + 64 > RANGE_CORE) ||
+                        (!p->in_place && strip_bytes(g, p, tile) > TILE_SHARE * allowance)))
         tile--;
     return tile;
 }
 
-static int32_t choose_strip(const Device *d, const Strips *s, const Patches *p, int64_t pixels) {
+static int32_t choose_strip(const Strips *s, const Patches *p, int64_t pixels, int64_t allowance) {
     int64_t most = p->spans_rows ? pixels : s->geometry.out_width;
     if (p->in_place) return (int32_t)most;
-    int64_t fits = (d->scratch_bytes - strip_bytes(&s->geometry, p, 1)) / s->patch_bytes + 1;
+    int64_t fits = (allowance - strip_bytes(&s->geometry, p, 1)) / s->patch_bytes + 1;
     int64_t strips = div_ceil(most, MAX(fits / s->tile, 1) * s->tile);
     return (int32_t)MIN(round_up(div_ceil(most, strips), s->tile), most);
 }
 
 /* Pixels that are not whole words are gathered as bytes in the upper half, and widened afterwards.
  */
-static void plan_gathering(const Device *d, Strips *s, const Patches *p, const Loop *loop,
+static void plan_gathering(const Problem *problem, Strips *s, const Patches *p, const Loop *loop,
                            const Filters *f) {
-    Lowering *l = d->l;
+    Lowering *l = problem->l;
     bool routines = loop->generator, two_passes = p->wide && s->pixel_bytes % 4;
     int32_t size = two_passes ? 1 : p->size, channels = f->weights->shape.dim[3];
     int64_t bytes = strip_bytes(&s->geometry, p, s->strip);
@@ -142,28 +133,27 @@ static void plan_gathering(const Device *d, Strips *s, const Patches *p, const L
     s->whole_patches = p->whole_patches;
     s->tap_bytes = channels * size;
     s->column_bytes = p->column * size;
-    s->gather = device_gathering(d, routines, s->pixel_bytes,
-                                 (p->whole_patches ? p->depth : p->column) * size,
-                                 two_passes ? GATHER_BYTES : gather_form(loop, f));
+    s->gather = mcu_gathering(problem, routines, s->pixel_bytes,
+                              (p->whole_patches ? p->depth : p->column) * size,
+                              two_passes ? GATHER_BYTES : gather_form(loop, f));
     if (two_passes) {
         s->staged_at = (int32_t)(bytes / 2);
         s->widen =
-            device_gathering(d, routines, WIDEN_BYTES, 2 * WIDEN_BYTES, gather_form(loop, f));
+            mcu_gathering(problem, routines, WIDEN_BYTES, 2 * WIDEN_BYTES, gather_form(loop, f));
     }
-    const Window *w = &l->node->attributes.conv.window;
-    if (w->before[0] || w->before[1] || w->after[0] || w->after[1]) {
+    if (problem->needs & WITH_PADDED) {
         void *pixel = memset(region_alloc(l->region, (size_t)s->pixel_bytes, 1), f->packed.in_zero,
                              (size_t)s->pixel_bytes);
         s->padding = lower_constant_aligned(l, TYPE_I8, pixel, s->pixel_bytes, 4);
     }
 }
 
-static void add_routines(const Device *d, Strips *s, const Loop *loop, int64_t pixels) {
-    Fit fit = {d->l->region, s->tile, pixels == 1, d->l->absorbed > 0, d->core->fused};
-    s->tiles = lower_routine(d->l, loop->macro, loop->generator(&fit, s));
+static void add_routines(const Problem *p, Strips *s, const Loop *loop) {
+    Fit fit = {p->l->region, s->tile, pixels_of(p) == 1, p->l->absorbed > 0, mcu_core(p)->fused};
+    s->tiles = lower_routine(p->l, loop->macro, loop->generator(&fit, s));
     fit.pixels = 1;
     if (s->geometry.out_width % s->tile)
-        s->singles = lower_routine(d->l, loop->macro, loop->generator(&fit, s));
+        s->singles = lower_routine(p->l, loop->macro, loop->generator(&fit, s));
 }
 
 /* Every strip fetches the loops and the weights anew. Where strips span rows, a band adds about
@@ -202,47 +192,91 @@ static void absorb_residual(Lowering *l, Strips *s, Filters *f) {
     lower_read_rows(l, &s->skip, skip, true);
 }
 
-bool device_lower_conv(const Device *d) {
-    Lowering *l = d->l;
-    Filters f;
-    if (!filters_read(l, &f)) return false;
-    const Tensor *in = l->node->inputs[0];
-    const Window *window = &l->node->attributes.conv.window;
-    Geometry g = lower_geometry(l->node, window);
-    int32_t rows = l->node->outputs[0]->shape.dim[1], element = type_size(in->type);
-    int64_t pixels = (int64_t)rows * g.out_width;
-    Loop loop = choose_loop(d, &f, pixels == 1);
-    Patches p = lay_out(&g, &f, &loop, in->shape.dim[3]);
+/* All that is decided before a call is begun. */
+typedef struct {
+    Loop loop;
+    Filters filters;
+    Patches patches;
+    Strips strips;
+    Cost cost;
+} Choice;
 
-    Strips *s = lower_begin(l, loop.kernel, rows);
-    s->geometry = g;
-    s->pixel_bytes = in->shape.dim[3] * element;
-    s->out_bytes = f.count * element;
-    s->patch_bytes = p.step * p.size;
-    s->spans_rows = p.spans_rows;
-    s->tile = choose_tile(d, s, &p, loop.tile, pixels);
-    s->strip = choose_strip(d, s, &p, pixels);
-    Access *read = lower_read_window(l, &s->in, in, window);
-    /* A pixel that was gathered is not read again. */
-    read->in_place = !p.in_place && g.height * g.width == 1 &&
-                     shape_equal(in->shape, l->node->outputs[0]->shape) &&
-                     g.stride_x * (int64_t)g.stride_y == 1;
-    absorb_residual(l, s, &f);
-    lower_write(l, &s->out);
-    if (!p.in_place) plan_gathering(d, s, &p, &loop, &f);
-
-    filters_order(&f, p.column, p.depth);
-    if (loop.kernel == &kernel_conv_dsp_i8) {
-        filters_pack_dsp(&f);
-    } else {
-        f.packed.form = MIN(s->tile, BLOCK_PIXELS);
-        filters_pack_blocks(&f, 0, loop.kernel == &kernel_conv_helium_i8 ? HELIUM_BYTES : 1);
-    }
-    s->filters = f.packed;
-    if (d->tile_channels) s->filters.channels = d->tile_channels;
-    if (loop.generator) add_routines(d, s, &loop, pixels);
-    l->call->cost = estimate(s, &p, &loop, &f);
-    l->call->macs = conv_macs(l->node);
-    l->call->specialise = !loop.generator && !d->small_code;
+static bool choose(Problem *p, const Method *method, Choice *c) {
+    c->loop = *(const Loop *)method->details;
+    c->filters = filters_of(p);
+    if (c->loop.adapt && !c->loop.adapt(p, &c->loop, &c->filters)) return false;
+    int32_t element = type_size(p->x->type), allowance = mcu_scratch_allowance(p);
+    c->patches = lay_out(p, &c->filters, &c->loop);
+    Strips *s = &c->strips;
+    *s = (Strips){.geometry = p->geometry,
+                  .pixel_bytes = p->conv.in_channels * element,
+                  .out_bytes = p->conv.channels * element,
+                  .patch_bytes = c->patches.step * c->patches.size,
+                  .spans_rows = c->patches.spans_rows};
+    s->tile = choose_tile(s, &c->patches, c->loop.tile, pixels_of(p), allowance);
+    s->strip = choose_strip(s, &c->patches, pixels_of(p), allowance);
+    c->cost = estimate(s, &c->patches, &c->loop, &c->filters);
     return true;
 }
+
+static double cost(Problem *p, const Method *method) {
+    Choice c;
+    return choose(p, method, &c) ? cost_of_rows(c.cost, p->y->shape.dim[1]) : DECLINED;
+}
+
+static void lower(Problem *p, const Method *method) {
+    Lowering *l = p->l;
+    Choice c;
+    if (!choose(p, method, &c)) return;
+    Filters *f = &c.filters;
+    Strips *s = lower_begin(l, c.loop.kernel, p->y->shape.dim[1]);
+    *s = c.strips;
+    /* A pixel that was gathered is not read again. */
+    lower_read_window(l, &s->in, p->x, &p->window)->in_place =
+        !c.patches.in_place && s->geometry.height * s->geometry.width == 1 &&
+        shape_equal(p->x->shape, p->y->shape) && !(p->needs & WITH_STRIDED);
+    absorb_residual(l, s, f);
+    lower_write(l, &s->out);
+    if (!c.patches.in_place) plan_gathering(p, s, &c.patches, &c.loop, f);
+
+    filters_order(f, c.patches.column, c.patches.depth);
+    if (c.loop.kernel == &kernel_conv_dsp_i8) {
+        filters_pack_dsp(f);
+    } else {
+        f->packed.form = MIN(s->tile, BLOCK_PIXELS);
+        filters_pack_blocks(f, 0, c.loop.kernel == &kernel_conv_helium_i8 ? HELIUM_BYTES : 1);
+    }
+    s->filters = f->packed;
+    if (p->conv.tile_channels) s->filters.channels = p->conv.tile_channels;
+    if (c.loop.generator) add_routines(p, s, &c.loop);
+    l->call->cost = c.cost;
+    l->call->macs = conv_macs(p->node);
+    l->call->specialise = !c.loop.generator && !p->options->small_code;
+}
+
+#define STRIPS(name, handles, requires, ...)                                                 \
+    {                                                                                        \
+        name, OP_CONV, KIND(CONV_PLAIN), (handles) | WITH_ANY_WINDOW, requires, cost, lower, \
+            &(const Loop) {                                                                  \
+            __VA_ARGS__                                                                      \
+        }                                                                                    \
+    }
+
+enum { ANY_INT8 = WITH_INT8 | WITH_WEIGHT_ZERO };
+
+const Method mcu_convs[] = {
+    STRIPS("helium-strips", ANY_INT8, HAS_HELIUM, &kernel_conv_helium_i8, helium_multiply_i8,
+           "INGOT_HELIUM", adapt_helium, 1, 0.17, 0.17, 5),
+    STRIPS("helium-strips", WITH_FLOAT32, HAS_HELIUM, &kernel_conv_blocks_f32, helium_multiply_f32,
+           "INGOT_HELIUM_FLOAT", NULL, 4, 0.7, 1.2, 3),
+    STRIPS("dsp-strips", ANY_INT8, HAS_DSP | OWN_CODE, &kernel_conv_dsp_i8, dsp_multiply,
+           "INGOT_DSP", adapt_dsp, 4, 1.1, 1.5, 8),
+    STRIPS("dsp-shared-strips", ANY_INT8, HAS_DSP, &kernel_conv_dsp_i8, NULL, NULL, adapt_dsp,
+           BLOCK_PIXELS, 2.2, 8, 32),
+    STRIPS("fpu-strips", WITH_FLOAT32, HAS_FPU | OWN_CODE, &kernel_conv_blocks_f32, fpu_multiply,
+           "INGOT_FPU", NULL, 4, 3.3, 5.5, 7),
+    STRIPS("c-strips", ANY_INT8, 0, &kernel_conv_blocks_i8, .adapt = adapt_portable),
+    STRIPS("c-strips", WITH_INT16, 0, &kernel_conv_blocks_i16, .adapt = adapt_portable),
+    STRIPS("c-strips", WITH_FLOAT32, 0, &kernel_conv_blocks_f32, .adapt = adapt_portable),
+    {0},
+};

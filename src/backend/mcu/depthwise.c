@@ -1,5 +1,4 @@
-/* Lowers a depthwise convolution to lines: chooses its inner loop, and how many channels it takes
- * at a time. */
+/* Depthwise convolutions, as lines: each method is an inner loop over a group of channels. */
 #include "backend/mcu/filters.h"
 #include "backend/mcu/layouts.h"
 #include "backend/mcu/mcu.h"
@@ -18,44 +17,41 @@ DEFINE_KERNEL(depthwise_dsp_i8, Lines)
  * for each row. */
 enum { MOST_PADDING = 8, MOST_STRIDE = 4, MOST_HEIGHT = 16 };
 
-/* An inner loop. Its costs are in cycles: for a multiplication, a result, and a channel in a call.
- * Without a routine, a multiplication's is a factor on the core's own.
- */
 typedef struct {
     const Kernel *kernel;
     SlideGenerator *generator;
     const char *macro;
+    bool (*takes)(const Window *w, const Filters *f);
+    /* In cycles: a multiplication, a result, and a channel in a call. Without a routine, the first
+     * is a factor on the core's own. */
     double multiply, result, channel;
 } Loop;
 
-static const Loop dsp_3x3 = {&kernel_depthwise_dsp_i8, dsp_slide, "INGOT_DSP", 1.35, 4, 45};
-static const Loop dsp_any = {&kernel_depthwise_blocks_i8, dsp_windows, "INGOT_DSP", 2.9, 16, 15};
-static const Loop helium_i8 = {
-    &kernel_depthwise_blocks_i8, helium_slide_i8, "INGOT_HELIUM", 1, 3, 5};
-static const Loop helium_f32 = {
-    &kernel_depthwise_blocks_f32, helium_slide_f32, "INGOT_HELIUM_FLOAT", 0.7, 2, 5};
-static const Loop fpu = {&kernel_depthwise_blocks_f32, fpu_slide, "INGOT_FPU", 2.5, 4, 60};
-static const Loop portable_i8 = {&kernel_depthwise_blocks_i8, NULL, NULL, 1.5, 25, 10};
-static const Loop portable_i16 = {&kernel_depthwise_blocks_i16, NULL, NULL, 1.5, 50, 10};
-static const Loop portable_f32 = {&kernel_depthwise_blocks_f32, NULL, NULL, 1.4, 16, 10};
+static bool slides(const Window *w) {
+    return (w->dilation[1] == 1 || w->size[1] == 1) && w->stride[1] <= MOST_STRIDE &&
+           MAX(w->before[1], w->after[1]) <= MOST_PADDING;
+}
 
-static const Loop *choose_loop(const Device *d, const Window *w, const Filters *f) {
-    if (f->halves) return &portable_i16;
-    if (!device_has_routines(d)) return f->floats ? &portable_f32 : &portable_i8;
-    int32_t under_way = (int32_t)div_ceil(w->size[1], w->stride[1]);
-    bool slides = (w->dilation[1] == 1 || w->size[1] == 1) && w->stride[1] <= MOST_STRIDE &&
-                  MAX(w->before[1], w->after[1]) <= MOST_PADDING;
-    if (d->core->helium && slides && under_way <= HELIUM_SUMS && f->taps <= HELIUM_TAPS &&
-        (f->floats || f->packed.shrinks))
-        return f->floats ? &helium_f32 : &helium_i8;
-    if (f->floats)
-        return d->core->fpu && slides && w->size[1] <= FPU_SUMS && f->taps <= FPU_TAPS
-                   ? &fpu
-                   : &portable_f32;
-    if (slides && w->size[0] == 3 && w->size[1] == 3 && filters_suit_dsp_slide(f)) return &dsp_3x3;
-    return (w->size[1] == 1 || w->size[0] <= MOST_HEIGHT) && filters_suit_dsp_windows(f)
-               ? &dsp_any
-               : &portable_i8;
+static bool helium_takes(const Window *w, const Filters *f) {
+    return slides(w) && div_ceil(w->size[1], w->stride[1]) <= HELIUM_SUMS &&
+           f->taps <= HELIUM_TAPS && (f->floats || f->packed.shrinks);
+}
+
+static bool fpu_takes(const Window *w, const Filters *f) {
+    return slides(w) && w->size[1] <= FPU_SUMS && f->taps <= FPU_TAPS;
+}
+
+static bool dsp_slide_takes(const Window *w, const Filters *f) {
+    return slides(w) && w->size[0] == 3 && w->size[1] == 3 && filters_suit_dsp_slide(f);
+}
+
+static bool dsp_windows_takes(const Window *w, const Filters *f) {
+    return (w->size[1] == 1 || w->size[0] <= MOST_HEIGHT) && filters_suit_dsp_windows(f);
+}
+
+static bool portable_takes(const Window *w, const Filters *f) {
+    (void)w;
+    return !f->overflows;
 }
 
 /* As many whole blocks as fit, spread evenly. */
@@ -80,63 +76,108 @@ static Cost estimate(const Lines *p, const Loop *loop, double unit) {
     return (Cost){CODE_FETCH_CYCLES / 2, row + start + copy, 1};
 }
 
-static void plan_copies(const Device *d, Lines *p, const Loop *loop) {
-    const Window *window = &d->l->node->attributes.conv.window;
-    int32_t group = p->filters.channels, pixel = group * p->element,
-            width = d->l->node->inputs[0]->shape.dim[2];
-    p->margins = p->geometry.in_width > width;
-    p->margin = p->margins ? window->before[1] * pixel : 0;
-    p->in_tensor = group == p->channels && window->dilation[0] == 1 && !p->margins;
+/* How rows are copied for a group of channels, with the padding if the loop cannot skip it. */
+static void lay_out(const Problem *problem, Lines *p) {
+    int32_t group = p->filters.channels, pixel = group * p->element;
+    p->margins = p->geometry.in_width > problem->geometry.in_width;
+    p->margin = p->margins ? problem->geometry.pad_left * pixel : 0;
+    p->in_tensor = group == p->channels && p->geometry.dilation_y == 1 && !p->margins;
     p->pitch = p->geometry.in_width * pixel;
-    p->runs = group == p->channels ? 1 : width;
-    int32_t run = width * pixel / p->runs;
-    p->gather = device_gathering(d, loop->generator, run, run, GATHER_BYTES);
-    lower_memory(d->l, &p->scratch, ACCESS_SCRATCH, (int64_t)p->geometry.height * p->pitch);
+    p->runs = group == p->channels ? 1 : problem->geometry.in_width;
 }
 
-bool device_lower_depthwise(const Device *d) {
-    Lowering *l = d->l;
-    const Tensor *in = l->node->inputs[0];
-    const Window *window = &l->node->attributes.conv.window;
-    int32_t channels = in->shape.dim[3], element = type_size(in->type);
-    Filters f;
-    if (l->node->attributes.conv.groups != channels ||
-        l->node->outputs[0]->shape.dim[3] != channels || channels < BLOCK_LANES ||
-        !filters_read(l, &f))
-        return false;
-    const Loop *loop = choose_loop(d, window, &f);
-    Geometry g = lower_geometry(l->node, window);
-    int64_t width =
-        g.in_width + (loop == &dsp_any ? (int64_t)window->before[1] + window->after[1] : 0);
+/* Fills in all that the cost depends on. */
+static bool choose(Problem *problem, const Loop *loop, Lines *p, Cost *cost) {
+    const Window *window = &problem->window;
+    int32_t channels = problem->conv.channels, element = type_size(problem->x->type);
+    Filters f = filters_of(problem);
+    if (channels < BLOCK_LANES || !loop->takes(window, &f)) return false;
+    Geometry g = problem->geometry;
+    bool pads = loop->generator == dsp_windows;
+    int64_t width = g.in_width + (pads ? (int64_t)window->before[1] + window->after[1] : 0);
+    int32_t allowed = mcu_scratch_allowance(problem);
     /* The 3x3 loop reaches all its rows from one pointer. */
-    int32_t allowed = loop == &dsp_3x3 ? MIN(d->scratch_bytes, RANGE_CORE) : d->scratch_bytes;
+    if (loop->generator == dsp_slide) allowed = MIN(allowed, RANGE_CORE);
     /* Narrow groups cost much less time here than narrow strips do in other convolutions. */
-    int32_t group =
-        choose_group(l->little_ram ? allowed / 4 : allowed, g.height * width, channels, element);
-    if (size_mul(g.height * width, group * element) > MAX(tensor_bytes(in), allowed)) return false;
-    if (loop == &dsp_any) g.in_width = (int32_t)width, g.pad_left = 0;
-    filters_order(&f, g.height, f.taps);
-    f.packed.channels = group;
-    if (loop == &dsp_3x3)
-        filters_pack_dsp_slide(&f, group);
-    else
-        filters_pack_blocks(&f, group, 1);
-
-    Lines *p = lower_begin(l, loop->kernel, l->node->outputs[0]->shape.dim[1]);
-    *p = (Lines){.geometry = g, .channels = channels, .element = element, .filters = f.packed};
-    p->weight_bytes = group * (loop == &dsp_3x3 ? 4 * DSP_DEPTHWISE_WORDS
-                               : f.floats       ? (f.taps + 1) * element
-                                                : f.taps);
-    p->scale_count = f.packed.scales ? 3 * group : 0;
-    lower_read_window(l, &p->in, in, window);
-    lower_write(l, &p->out);
-    plan_copies(d, p, loop);
-    if (loop->generator)
-        p->routine =
-            lower_routine(l, loop->macro,
-                          loop->generator(&(Fit){.region = l->region, .fused = d->core->fused}, p));
-    l->call->cost = estimate(p, loop, loop->generator ? 1 : device_portable_cost(d, f.floats));
-    l->call->macs = conv_macs(l->node);
-    l->call->specialise = !loop->generator && !d->small_code;
+    int32_t group = choose_group(problem->l->little_ram ? allowed / 4 : allowed, g.height * width,
+                                 channels, element);
+    if (size_mul(g.height * width, group * element) > MAX(tensor_bytes(problem->x), allowed))
+        return false;
+    if (pads) g.in_width = (int32_t)width, g.pad_left = 0;
+    *p = (Lines){.geometry = g,
+                 .channels = channels,
+                 .element = element,
+                 .filters = {.channels = group, .depth = f.taps}};
+    lay_out(problem, p);
+    *cost = estimate(p, loop, loop->generator ? 1 : mcu_portable_cost(problem));
     return true;
 }
+
+static double cost(Problem *problem, const Method *method) {
+    Lines lines;
+    Cost cost;
+    if (!choose(problem, method->details, &lines, &cost)) return DECLINED;
+    return cost_of_rows(cost, problem->y->shape.dim[1]);
+}
+
+static void pack(Problem *problem, const Loop *loop, Lines *p) {
+    Filters f = filters_of(problem);
+    int32_t group = f.packed.channels = p->filters.channels;
+    filters_order(&f, p->geometry.height, f.taps);
+    if (loop->generator == dsp_slide) {
+        filters_pack_dsp_slide(&f, group);
+        p->weight_bytes = group * 4 * DSP_DEPTHWISE_WORDS;
+    } else {
+        filters_pack_blocks(&f, group, 1);
+        p->weight_bytes = group * (f.floats ? (f.taps + 1) * p->element : f.taps);
+    }
+    p->filters = f.packed;
+    p->scale_count = f.packed.scales ? 3 * group : 0;
+}
+
+static void lower(Problem *problem, const Method *method) {
+    Lowering *l = problem->l;
+    const Loop *loop = method->details;
+    Lines *p = lower_begin(l, loop->kernel, problem->y->shape.dim[1]);
+    if (!choose(problem, loop, p, &l->call->cost)) return;
+    pack(problem, loop, p);
+    lower_read_window(l, &p->in, problem->x, &problem->window);
+    lower_write(l, &p->out);
+    int32_t run = problem->geometry.in_width * p->filters.channels * p->element / p->runs;
+    p->gather = mcu_gathering(problem, loop->generator, run, run, GATHER_BYTES);
+    lower_memory(l, &p->scratch, ACCESS_SCRATCH, (int64_t)p->geometry.height * p->pitch);
+    Fit fit = {.region = l->region, .fused = mcu_core(problem)->fused};
+    if (loop->generator) p->routine = lower_routine(l, loop->macro, loop->generator(&fit, p));
+    l->call->macs = conv_macs(problem->node);
+    l->call->specialise = !loop->generator && !problem->options->small_code;
+}
+
+#define LINES(name, handles, requires, ...)                                                      \
+    {                                                                                            \
+        name, OP_CONV, KIND(CONV_DEPTHWISE), (handles) | WITH_ANY_WINDOW, requires, cost, lower, \
+            &(const Loop) {                                                                      \
+            __VA_ARGS__                                                                          \
+        }                                                                                        \
+    }
+
+enum { ANY_INT8 = WITH_INT8 | WITH_WEIGHT_ZERO };
+
+const Method mcu_depthwise[] = {
+    LINES("helium-lines", ANY_INT8, HAS_HELIUM, &kernel_depthwise_blocks_i8, helium_slide_i8,
+          "INGOT_HELIUM", helium_takes, 1, 3, 5),
+    LINES("helium-lines", WITH_FLOAT32, HAS_HELIUM, &kernel_depthwise_blocks_f32, helium_slide_f32,
+          "INGOT_HELIUM_FLOAT", helium_takes, 0.7, 2, 5),
+    LINES("dsp-3x3-lines", ANY_INT8, HAS_DSP | OWN_CODE, &kernel_depthwise_dsp_i8, dsp_slide,
+          "INGOT_DSP", dsp_slide_takes, 1.35, 4, 45),
+    LINES("dsp-lines", ANY_INT8, HAS_DSP | OWN_CODE, &kernel_depthwise_blocks_i8, dsp_windows,
+          "INGOT_DSP", dsp_windows_takes, 2.9, 16, 15),
+    LINES("fpu-lines", WITH_FLOAT32, HAS_FPU | OWN_CODE, &kernel_depthwise_blocks_f32, fpu_slide,
+          "INGOT_FPU", fpu_takes, 2.5, 4, 60),
+    LINES("c-lines", ANY_INT8, 0, &kernel_depthwise_blocks_i8, NULL, NULL, portable_takes, 1.5, 25,
+          10),
+    LINES("c-lines", WITH_INT16, 0, &kernel_depthwise_blocks_i16, NULL, NULL, portable_takes, 1.5,
+          50, 10),
+    LINES("c-lines", WITH_FLOAT32, 0, &kernel_depthwise_blocks_f32, NULL, NULL, portable_takes, 1.4,
+          16, 10),
+    {0},
+};

@@ -20,7 +20,7 @@ static Channel study_channel(const Filters *f, int32_t index) {
         *(weight > 0 ? &above : &below) += weight;
         channel.largest = MAX(channel.largest, abs(weight));
     }
-    if (f->halves) {
+    if (f->int16s) {
         channel.bias = saturate_i32(bias);
         channel.magnitude = channel.bias == bias ? (above - below) * -INT16_MIN : INT64_MAX;
         return channel;
@@ -37,42 +37,39 @@ static Channel study_channel(const Filters *f, int32_t index) {
     return channel;
 }
 
-bool filters_read(Lowering *l, Filters *f) {
-    const Node *node = l->node;
-    const Tensor *in = node->inputs[0], *weights = node->inputs[1];
-    const Tensor *bias = node->input_count > 2 ? node->inputs[2] : NULL;
-    bool floats = in->type == TYPE_F32;
-    if (node->attributes.conv.narrow_sums || floats != (weights->type == TYPE_F32) ||
-        !tensor_is_fixed(weights) || (bias && !tensor_is_fixed(bias)) || in->shape.dim[0] != 1)
-        return false;
-    int32_t count = weights->shape.dim[0];
-    *f = (Filters){l,
-                   weights,
-                   bias,
-                   floats,
-                   in->type == TYPE_I16,
-                   count,
-                   (int32_t)(tensor_count(weights) / count),
-                   .depth = 0};
-    f->packed = (McuFilters){.channels = count, .out_step = count};
+static void study(const Problem *p, Filters *f) {
+    const Node *node = p->node;
+    const Conv *c = &p->conv;
+    *f = (Filters){.weights = c->weights,
+                   .bias = c->bias,
+                   .l = p->l,
+                   .floats = p->x->type == TYPE_F32,
+                   .int16s = p->x->type == TYPE_I16,
+                   .count = c->channels,
+                   .taps = c->taps,
+                   .packed = {.channels = c->channels, .out_step = c->channels}};
     if (f->floats) {
         FloatBounds bounds = float_bounds(node->attributes.clamp);
         f->packed.real_low = bounds.low, f->packed.real_high = bounds.high;
-        return true;
+        return;
     }
     IntBounds bounds = int_bounds(node);
     f->packed.low = bounds.low, f->packed.high = bounds.high;
-    f->packed.in_zero = in->quant.zero;
-    f->packed.weight_zero = f->halves ? 0 : weights->quant.zero;
-    f->packed.zero = node->outputs[0]->quant.zero;
-    f->channels = NEW_ARRAY(l->region, Channel, count);
+    f->packed.in_zero = p->x->quant.zero;
+    f->packed.weight_zero = c->weights->quant.zero;
+    f->packed.zero = p->y->quant.zero;
+    f->channels = NEW_ARRAY(p->l->region, Channel, f->count);
     f->packed.shrinks = true;
-    for (int32_t i = 0; i < count; i++) {
+    for (int32_t i = 0; i < f->count; i++) {
         f->channels[i] = study_channel(f, i);
-        if (f->halves && f->channels[i].magnitude > INT32_MAX) return false;
+        f->overflows |= f->int16s && f->channels[i].magnitude > INT32_MAX;
         f->packed.shrinks &= f->channels[i].factor.exponent < 0;
     }
-    return true;
+}
+
+Filters filters_of(Problem *p) {
+    if (!p->study) study(p, p->study = NEW(p->l->region, Filters));
+    return *(const Filters *)p->study;
 }
 
 void filters_order(Filters *f, int32_t column, int32_t depth) {

@@ -1,7 +1,7 @@
 /* A convolution's weights, read out of the graph and packed for an inner loop. */
 #pragma once
 
-#include "ops/lower.h"
+#include "backend/problem.h"
 #include "runtime/mcu/filters.h"
 
 /* What is known of the sums of one channel. Of int16 input: only the bias, the factor, and the
@@ -17,8 +17,9 @@ typedef struct {
 
 typedef struct {
     Lowering *l;
+    bool overflows; /* int16 sums may leave 32 bits */
     const Tensor *weights, *bias;
-    bool floats, halves; /* the input is float32, or int16 */
+    bool floats, int16s; /* the input is float32, or int16 */
     int32_t count, taps; /* filters, and weights in each */
     Channel *channels;
     /* An inner loop reads `depth` values, of which value k meets weight order[k], or none if -1. */
@@ -27,9 +28,8 @@ typedef struct {
     McuFilters packed; /* its form, weights and scales are the packer's to set */
 } Filters;
 
-/* False unless the weights are constant, and the node is float throughout, or int8, or int16 whose
- * sums fit 32 bits and are rounded once. */
-bool filters_read(Lowering *l, Filters *f);
+/* A copy of the convolution's study, which is made once. */
+Filters filters_of(Problem *p);
 /* Orders the weights as [kx][ky][channel], with columns `column` values apart, padded to `depth`.
  */
 void filters_order(Filters *f, int32_t column, int32_t depth);

@@ -1,4 +1,4 @@
-/* Lowers an int8 product, and a sum or difference that has a linear form. */
+/* Int8 products, and sums and differences that have a linear form. */
 #include "runtime/mcu/pairs.h"
 #include "backend/linear_add.h"
 #include "backend/mcu/mcu.h"
@@ -28,46 +28,73 @@ static bool find_product(const Lowering *l, BytePairs *p) {
     return p->shift > 0 && p->shift <= LONGEST_PRODUCT_SHIFT;
 }
 
-static bool is_one_pixel(const Tensor *vector, Shape whole) {
-    return shape_last(vector->shape) == shape_last(whole) &&
-           tensor_count(vector) == shape_last(whole) && shape_last(whole) >= PAIR_BLOCK;
+typedef struct {
+    const char *(*generator)(Region *region, const BytePairs *p, bool multiplies);
+    const char *macro;
+    double sum, product; /* cycles for an element */
+} Loop;
+
+/* The operands' factors, found once. NULL if there are none that are exact. */
+static const BytePairs *form_of(Problem *p) {
+    static const BytePairs none;
+    if (!p->study) {
+        BytePairs *form = NEW(p->l->region, BytePairs);
+        bool found = (p->kind == BINARY_MUL ? find_product : find_sum)(p->l, form);
+        p->study = found ? form : (void *)&none;
+    }
+    return p->study == &none ? NULL : p->study;
 }
 
-bool device_lower_pairs(const Device *d) {
-    Lowering *l = d->l;
-    const Node *node = l->node;
-    Shape shape = node->outputs[0]->shape;
-    bool multiplies = node->attributes.binary == BINARY_MUL,
-         swapped = tensor_count(node->inputs[0]) != shape_count(shape);
-    const Tensor *x = node->inputs[swapped], *y = node->inputs[!swapped];
-    bool repeats = tensor_count(y) != shape_count(shape);
-    BytePairs form;
-    if (node->attributes.binary > BINARY_MUL || x->type != TYPE_I8 || !tensor_is_quantized(x) ||
-        tensor_count(x) != shape_count(shape) || (repeats && !is_one_pixel(y, shape)) ||
-        !(multiplies ? find_product : find_sum)(l, &form))
-        return false;
-    BytePairs *p = lower_begin(l, multiplies ? &kernel_pairs_multiply_i8 : &kernel_pairs_add_i8,
-                               shape_rows(shape));
-    *p = form;
-    if (swapped) p->a = form.b, p->b = form.a;
-    p->count = tensor_bytes(x) / l->call->rows;
-    p->period = repeats ? shape_last(shape) : 0;
-    p->low = int_bounds(node).low;
-    p->high = int_bounds(node).high;
-    double element = multiplies ? 24 : 14;
-    if (d->core->helium)
-        p->routine = lower_routine(l, "INGOT_HELIUM", helium_pairs(l->region, p, multiplies)),
-        element = 3;
-    else if (device_has_routines(d))
-        p->routine = lower_routine(l, "INGOT_DSP", dsp_pairs(l->region, p, multiplies)),
-        element = multiplies ? 11 : 7;
-    lower_read_rows(l, &p->x, x, true);
-    if (repeats)
-        lower_read_whole(l, &p->y, y);
-    else
-        lower_read_rows(l, &p->y, y, true);
-    lower_write(l, &p->out);
-    l->call->cost =
-        (Cost){CODE_FETCH_CYCLES / 2, (element + (repeats ? 50.0 / p->period : 0)) * p->count, 1};
-    return true;
+static int32_t period_of(const Problem *p) {
+    return p->needs & WITH_PIXEL_OPERAND ? shape_last(p->y->shape) : 0;
 }
+
+static Cost estimate(const Problem *p, const Loop *loop) {
+    double element = p->kind == BINARY_MUL ? loop->product : loop->sum;
+    if (period_of(p)) element += 50.0 / period_of(p);
+    return (Cost){CODE_FETCH_CYCLES / 2, element * tensor_bytes(p->y) / shape_rows(p->y->shape), 1};
+}
+
+static double cost(Problem *p, const Method *method) {
+    if ((period_of(p) && period_of(p) < PAIR_BLOCK) || !form_of(p)) return DECLINED;
+    return cost_of_rows(estimate(p, method->details), shape_rows(p->y->shape));
+}
+
+static void lower(Problem *problem, const Method *method) {
+    Lowering *l = problem->l;
+    const Loop *loop = method->details;
+    const BytePairs *form = form_of(problem);
+    bool multiplies = problem->kind == BINARY_MUL;
+    BytePairs *p = lower_begin(l, multiplies ? &kernel_pairs_multiply_i8 : &kernel_pairs_add_i8,
+                               shape_rows(problem->y->shape));
+    *p = *form;
+    if (problem->binary.swapped) p->a = form->b, p->b = form->a;
+    p->count = tensor_bytes(problem->y) / l->call->rows;
+    p->period = period_of(problem);
+    p->low = int_bounds(problem->node).low;
+    p->high = int_bounds(problem->node).high;
+    if (loop->generator)
+        p->routine = lower_routine(l, loop->macro, loop->generator(l->region, p, multiplies));
+    lower_read_rows(l, &p->x, problem->binary.whole, true);
+    if (p->period)
+        lower_read_whole(l, &p->y, problem->binary.other);
+    else
+        lower_read_rows(l, &p->y, problem->binary.other, true);
+    lower_write(l, &p->out);
+    l->call->cost = estimate(problem, loop);
+}
+
+#define PAIRS(name, requires, ...)                                                 \
+    {                                                                              \
+        name, OP_BINARY, KIND(BINARY_ADD) | KIND(BINARY_SUB) | KIND(BINARY_MUL),   \
+            WITH_INT8 | WITH_PIXEL_OPERAND, requires, cost, lower, &(const Loop) { \
+            __VA_ARGS__                                                            \
+        }                                                                          \
+    }
+
+const Method mcu_pairs[] = {
+    PAIRS("helium-pairs", HAS_HELIUM, helium_pairs, "INGOT_HELIUM", 3, 3),
+    PAIRS("dsp-pairs", HAS_DSP | OWN_CODE, dsp_pairs, "INGOT_DSP", 7, 11),
+    PAIRS("c-pairs", 0, NULL, NULL, 14, 24),
+    {0},
+};

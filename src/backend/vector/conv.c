@@ -171,7 +171,7 @@ void conv_connect(const Filters *f, VectorConv *p) {
     p->finish = filters_finish(f, f->groups, &skip);
     p->out_width = f->geometry.out_width / f->fold;
     p->out_step = f->channels * f->fold;
-    lower_read_window(l, &p->in, f->in, &l->node->attributes.conv.window);
+    lower_read_window(l, &p->in, f->in, f->window);
     if (skip) {
         skip = without_zero_channels(skip);
         p->skip_channels = shape_last(skip->shape);
@@ -182,7 +182,7 @@ void conv_connect(const Filters *f, VectorConv *p) {
 }
 
 static bool needs_staging(const Filters *f) {
-    const Window *w = &f->l->node->attributes.conv.window;
+    const Window *w = f->window;
     return f->ints || w->size[0] > 1 || w->before[0] || w->after[0] || w->before[1] || w->after[1];
 }
 
@@ -195,27 +195,46 @@ static Cost cost_of(const Filters *f, Spacing spacing) {
         .tile_rows = (int32_t)div_ceil(f->build->tile_pixels / 2, f->geometry.out_width / f->fold)};
 }
 
-bool lower_vector_conv(Lowering *l, const Build *build) {
-    Filters f;
-    if (!filters_open(&f, l, build)) return false;
-    if (f.ints && build->dot_widens) {
-        f.size = 2;
-        f.terms = 1;
+static bool choose(const Problem *problem, Filters *f) {
+    if (!filters_open(f, problem)) return false;
+    if (f->ints && f->build->dot_widens) {
+        f->size = 2;
+        f->terms = 1;
     }
-    Spacing spacing = staging_of_rows(&f);
-    if (staging_too_large(spacing)) return false;
-    choose_fold(&f);
-    Cost cost = cost_of(&f, spacing);
-    if (lower_winograd(&f, cost.call + cost.row * f.out_height)) return true;
+    if (staging_too_large(staging_of_rows(f))) return false;
+    choose_fold(f);
+    return true;
+}
 
-    const char *name = f.ints ? "packed_conv_i8" : "packed_conv_f32";
-    const Kernel *kernel = build_kernel(l->region, build, name, layout_VectorConv);
+static double cost(Problem *problem, const Method *method) {
+    (void)method;
+    Filters f;
+    if (!choose(problem, &f)) return DECLINED;
+    Cost cost = cost_of(&f, staging_of_rows(&f));
+    return cost.call + cost.row * f.out_height;
+}
+
+static void lower(Problem *problem, const Method *method) {
+    Lowering *l = problem->l;
+    Filters f;
+    if (!choose(problem, &f)) return;
+    const Kernel *kernel = build_kernel(l->region, f.build, method->details, layout_VectorConv);
     VectorConv *p = lower_begin(l, kernel, f.out_height);
     conv_connect(&f, p);
+    Spacing spacing = staging_of_rows(&f);
     staging_plan(&f, &p->staging, spacing, chunk_pixels(&f), needs_staging(&f));
     plan_runs(&f, &p->staging);
     p->run_words = run_words(&f);
     conv_pack(&f, p, is_stored_as_runs(&f) ? NULL : fill_runs, p->staging.runs);
-    l->call->cost = cost;
-    return true;
+    l->call->cost = cost_of(&f, spacing);
 }
+
+enum { KINDS = KIND(CONV_PLAIN) | KIND(CONV_MULTIPLIED) | KIND(CONV_GROUPED) };
+
+const Method vector_convs[] = {
+    {"vector-panels", OP_CONV, KINDS, WITH_FLOAT32 | WITH_BYTE_WEIGHTS | WITH_ANY_WINDOW, 0, cost,
+     lower, "packed_conv_f32"},
+    {"vector-panels", OP_CONV, KINDS, WITH_INT8 | WITH_WEIGHT_ZERO | WITH_ANY_WINDOW, 0, cost,
+     lower, "packed_conv_i8"},
+    {0},
+};

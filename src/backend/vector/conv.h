@@ -11,5 +11,3 @@ void conv_pack(const Filters *f, VectorConv *p, FillWords *fill, int32_t runs);
 double conv_pixel_cycles(const Filters *f, int32_t runs, int32_t words);
 /* The epilogue, and the input, skip and output. */
 void conv_connect(const Filters *f, VectorConv *p);
-/* False, having begun nothing, unless that method applies and takes fewer cycles than `direct`. */
-bool lower_winograd(const Filters *f, double direct);

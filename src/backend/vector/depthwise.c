@@ -49,18 +49,43 @@ static void choose_fold(Filters *f) {
         if (vectors_per_row(&tried) < 0.8 * vectors_per_row(f)) *f = tried;
 }
 
-static const char *sliding_kernel(const Filters *f) {
-    const Geometry *g = &f->geometry;
-    if (f->ints || g->height != g->width || g->stride_y != g->stride_x || g->stride_x > 2 ||
-        g->dilation_y > 1 || g->dilation_x > 1)
-        return NULL;
+/* For input that is staged row for row, or for bytes as planes of four rows. */
+static Spacing spacing_of(const Filters *f) {
+    const int64_t pixel = 4 * (int64_t)f->channels;
+    return f->ints ? (Spacing){pixel, staging_pitch(f, pixel) * planes_of(f), 0}
+                   : staging_of_rows(f);
+}
+
+static bool choose(const Problem *problem, Filters *f) {
+    if (!filters_open(f, problem) || staging_too_large(spacing_of(f))) return false;
+    choose_fold(f);
+    return true;
+}
+
+static const char *sliding_kernel(const Geometry *g) {
+    if (g->height != g->width || g->stride_y != g->stride_x || g->stride_x > 2) return NULL;
     if (g->width == 3) return g->stride_x == 1 ? "sliding_3x3" : "sliding_3x3_by_2";
     if (g->width == 5) return g->stride_x == 1 ? "sliding_5x5" : "sliding_5x5_by_2";
     return NULL;
 }
 
-static void lower_sliding(const Filters *f, const char *name) {
-    Lowering *l = f->l;
+static Cost sliding_estimate(const Filters *f) {
+    return (Cost){60, vectors_per_row(f) * (0.6 * f->taps + 1) + 15.0 * blocks_of(f), 1};
+}
+
+static double sliding_cost(Problem *problem, const Method *method) {
+    (void)method;
+    Filters f;
+    if (!sliding_kernel(&problem->geometry) || !choose(problem, &f)) return DECLINED;
+    return cost_of_rows(sliding_estimate(&f), f.out_height);
+}
+
+static void lower_sliding(Problem *problem, const Method *method) {
+    (void)method;
+    Lowering *l = problem->l;
+    Filters filters, *f = &filters;
+    if (!choose(problem, f)) return;
+    const char *name = sliding_kernel(&f->geometry);
     SlidingDepthwise *p = lower_begin(
         l, build_kernel(l->region, f->build, name, layout_SlidingDepthwise), f->out_height);
     p->finish = filters_finish(f, 1, NULL);
@@ -69,19 +94,35 @@ static void lower_sliding(const Filters *f, const char *name) {
     p->weights = filters_pack_by_block(f, fill_taps, runs_of(f));
     lower_memory(l, &p->zeros, ACCESS_SCRATCH,
                  4 * ((int64_t)f->geometry.in_width * f->channels + f->build->lanes));
-    lower_read_window(l, &p->in, f->in, &l->node->attributes.conv.window);
+    lower_read_window(l, &p->in, f->in, f->window);
     lower_write(l, &p->out)->pixel_step = &p->out_step;
-    l->call->cost = (Cost){.call = 60,
-                           .row = vectors_per_row(f) * (0.6 * f->taps + 1) + 15.0 * blocks_of(f),
-                           .tile_rows = 1};
+    l->call->cost = sliding_estimate(f);
+    l->call->macs = conv_macs(l->node);
 }
 
-static void lower_staged(const Filters *f, Spacing spacing) {
-    Lowering *l = f->l;
+static Cost staged_estimate(const Filters *f) {
+    Spacing spacing = spacing_of(f);
+    double vector_bytes = 4.0 * f->build->lanes;
+    return (Cost){
+        60 + 15.0 * blocks_of(f) + (double)MAX(spacing.halo, 0) / vector_bytes,
+        vectors_per_row(f) * (0.6 * runs_of(f) + 2) + 1.5 * (double)spacing.row / vector_bytes, 1};
+}
+
+static double staged_cost(Problem *problem, const Method *method) {
+    (void)method;
+    Filters f;
+    return choose(problem, &f) ? cost_of_rows(staged_estimate(&f), f.out_height) : DECLINED;
+}
+
+static void lower_staged(Problem *problem, const Method *method) {
+    Lowering *l = problem->l;
+    Filters filters, *f = &filters;
+    if (!choose(problem, f)) return;
+    const Spacing spacing = spacing_of(f);
     const Geometry *g = &f->geometry;
-    const char *name = f->ints ? "staged_depthwise_i8" : "staged_depthwise_f32";
-    VectorDepthwise *p = lower_begin(
-        l, build_kernel(l->region, f->build, name, layout_VectorDepthwise), f->out_height);
+    VectorDepthwise *p =
+        lower_begin(l, build_kernel(l->region, f->build, method->details, layout_VectorDepthwise),
+                    f->out_height);
     Staging *s = &p->staging;
     p->finish = filters_finish(f, 1, NULL);
     p->height = g->height;
@@ -97,29 +138,20 @@ static void lower_staged(const Filters *f, Spacing spacing) {
         offsets[run] = row * s->pitch + run % g->width * g->dilation_x * (int32_t)spacing.pixel;
     }
     s->run_offsets = lower_constant(l, TYPE_I32, offsets, s->runs);
-    lower_read_window(l, &p->in, f->in, &l->node->attributes.conv.window);
+    lower_read_window(l, &p->in, f->in, f->window);
     lower_write(l, &p->out)->pixel_step = f->fold == 1 ? &p->out_step : NULL;
-    double vector_bytes = 4.0 * f->build->lanes;
-    l->call->cost = (Cost){
-        .call = 60 + 15.0 * blocks_of(f) + (double)MAX(spacing.halo, 0) / vector_bytes,
-        .row = vectors_per_row(f) * (0.6 * s->runs + 2) + 1.5 * (double)spacing.row / vector_bytes,
-        .tile_rows = 1};
+    l->call->cost = staged_estimate(f);
+    l->call->macs = conv_macs(l->node);
 }
 
-bool lower_vector_depthwise(Lowering *l, const Build *build) {
-    Filters f;
-    if (!filters_open(&f, l, build) || f.groups == 1 || f.groups != f.channels ||
-        f.groups != f.in_channels)
-        return false;
-    const int64_t pixel = 4 * (int64_t)f.channels, pitch = staging_pitch(&f, pixel);
-    Spacing spacing = f.ints ? (Spacing){pixel, pitch * planes_of(&f), 0} : staging_of_rows(&f);
-    if (staging_too_large(spacing)) return false;
-    choose_fold(&f);
-    const char *sliding = sliding_kernel(&f);
-    if (sliding)
-        lower_sliding(&f, sliding);
-    else
-        lower_staged(&f, spacing);
-    l->call->macs = conv_macs(l->node);
-    return true;
-}
+enum { FLOATS = WITH_FLOAT32 | WITH_BYTE_WEIGHTS, BYTES = WITH_INT8 | WITH_WEIGHT_ZERO };
+
+const Method vector_depthwise[] = {
+    {"vector-sliding", OP_CONV, KIND(CONV_DEPTHWISE), FLOATS | WITH_PADDED | WITH_STRIDED,
+     .cost = sliding_cost, .lower = lower_sliding},
+    {"vector-staged", OP_CONV, KIND(CONV_DEPTHWISE), FLOATS | WITH_ANY_WINDOW, 0, staged_cost,
+     lower_staged, "staged_depthwise_f32"},
+    {"vector-staged", OP_CONV, KIND(CONV_DEPTHWISE), BYTES | WITH_ANY_WINDOW, 0, staged_cost,
+     lower_staged, "staged_depthwise_i8"},
+    {0},
+};

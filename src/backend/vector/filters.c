@@ -15,28 +15,24 @@ static int32_t count_terms(const Tensor *weights) {
     return (int32_t)MAX(1, MAX(div_ceil(most, INT8_MAX), div_ceil(-least, -INT8_MIN)));
 }
 
-bool filters_open(Filters *f, Lowering *l, const Build *build) {
-    const Node *node = l->node;
-    const ConvAttributes *conv = &node->attributes.conv;
-    const Tensor *in = node->inputs[0], *weights = node->inputs[1];
-    const Tensor *bias = node->input_count > 2 ? node->inputs[2] : NULL;
-    if (in->type != TYPE_F32 && in->type != TYPE_I8) return false;
-    if (node->outputs[0]->type != in->type || in->shape.dim[0] != 1) return false;
-    if (!tensor_is_fixed(weights) || (bias && !tensor_is_fixed(bias))) return false;
-    *f = (Filters){.l = l,
+bool filters_open(Filters *f, const Problem *p) {
+    const Conv *c = &p->conv;
+    const Build *build = build_of(p);
+    *f = (Filters){.l = p->l,
                    .build = build,
-                   .in = in,
-                   .weights = weights,
-                   .bias = bias,
-                   .geometry = lower_geometry(node, &conv->window),
-                   .ints = in->type == TYPE_I8,
-                   .size = type_size(in->type),
-                   .out_height = node->outputs[0]->shape.dim[1],
-                   .in_channels = in->shape.dim[3],
-                   .channels = weights->shape.dim[0],
-                   .groups = conv->groups,
-                   .taps = (int32_t)shape_product(weights->shape, 1, 4),
-                   .terms = in->type == TYPE_I8 ? count_terms(weights) : 1,
+                   .in = p->x,
+                   .weights = c->weights,
+                   .bias = c->bias,
+                   .window = &p->window,
+                   .geometry = p->geometry,
+                   .ints = p->x->type == TYPE_I8,
+                   .size = type_size(p->x->type),
+                   .out_height = p->y->shape.dim[1],
+                   .in_channels = c->in_channels,
+                   .channels = c->channels,
+                   .groups = c->groups,
+                   .taps = c->taps,
+                   .terms = count_terms(c->weights),
                    .fold = 1};
     int64_t lanes =
         f->channels + (int64_t)(f->groups == f->channels ? 1 : f->groups) * build->lanes;

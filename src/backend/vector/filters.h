@@ -8,6 +8,7 @@ typedef struct {
     Lowering *l;
     const Build *build;
     const Tensor *in, *weights, *bias;
+    const Window *window;
     Geometry geometry;
     bool ints;
     int32_t size; /* of a staged element, and of a packed weight */
@@ -20,8 +21,8 @@ typedef struct {
     int32_t fold;
 } Filters;
 
-/* False if the vector kernels cannot take the node's types, or its weights are not constant. */
-bool filters_open(Filters *f, Lowering *l, const Build *build);
+/* False if the packed weights would be unreasonably large. */
+bool filters_open(Filters *f, const Problem *p);
 /* One term of an output channel's `taps` weights, of `size` bytes each. They may be put in `spare`.
  */
 const void *filters_of_channel(const Filters *f, int32_t channel, int32_t term, void *spare);

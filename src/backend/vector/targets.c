@@ -15,12 +15,11 @@ typedef struct {
     const Build *build; /* NULL for the portable kernels */
 } Isa;
 
-static bool lower(Lowering *l, const PlanOptions *options) {
-    const Build *build = options->target->details;
-    if (l->node->op != OP_CONV ||
-        !(lower_vector_depthwise(l, build) || lower_vector_conv(l, build)))
-        lower_to_twins(l, build);
-    return true;
+static const Method *const methods[] = {vector_convs, vector_winograd, vector_depthwise,
+                                        vector_twins, NULL};
+
+const Build *build_of(const Problem *p) {
+    return p->options->target->details;
 }
 
 /* Off x86, these three builds are plain C. */
@@ -52,13 +51,12 @@ static Target *add_target(Region *region, Targets *targets, const char *name,
                        .isa = isa,
                        .default_level = LEVEL_BALANCED,
                        .alignment = 64,
-                       .channel_multiple = 1,
-                       .portable_cost = 1};
+                       .channel_multiple = 1};
     LIST_PUSH(region, *targets, target);
     if (!build) return target;
     target->cache_bytes = 900 << 10;
     target->spill_cost = 0.04;
-    target->lower = lower;
+    target->methods = methods;
     target->runs_here = runs_here;
     target->preamble = region_format(region, "#define VECTOR_LANES %d\n#define DOT_WIDENS %d\n",
                                      build->lanes, build->dot_widens);
@@ -104,7 +102,7 @@ static const Isa *choose_isa(Region *region, Error *error) {
     return NULL;
 }
 
-bool host_targets(Region *region, Targets *targets, Error *error) {
+bool vector_targets(Region *region, Targets *targets, Error *error) {
     const Isa *isa = choose_isa(region, error);
     if (!isa) return false;
     add_target(region, targets, "host", "this CPU", isa->name, isa->build)->default_level =

@@ -1,5 +1,5 @@
-/* Lowering to the kernels of runtime/vector. Costs are cycles of a core that issues two vector
- * multiply-adds in each. */
+/* The back end for CPUs with vectors, over the kernels of runtime/vector. Costs are cycles of a
+ * core that issues two vector multiply-adds in each. */
 #pragma once
 
 #include "backend/target.h"
@@ -19,9 +19,6 @@ const Build *native_build(const Target *target);
 const Kernel *build_kernel(Region *region, const Build *build, const char *name,
                            const Layout *(*params)(void));
 
-/* These return false, having begun nothing, for a convolution that they do not take. */
-bool lower_vector_conv(Lowering *l, const Build *build);
-bool lower_vector_depthwise(Lowering *l, const Build *build);
+const Build *build_of(const Problem *p);
 
-/* Lowers to portable kernels, then swaps each for its twin if it has one. */
-void lower_to_twins(Lowering *l, const Build *build);
+extern const Method vector_convs[], vector_winograd[], vector_depthwise[], vector_twins[];

@@ -72,19 +72,24 @@ static Cost cost_of(const Filters *tiles) {
                   .tile_rows = TILE * (int32_t)div_ceil(tiles->build->tile_pixels / 2, across)};
 }
 
-bool lower_winograd(const Filters *f, double direct) {
-    const Geometry *g = &f->geometry;
-    Lowering *l = f->l;
-    if (f->ints || f->groups > 1 || l->little_ram || g->height != 3 || g->width != 3 ||
-        g->stride_y > 1 || g->stride_x > 1 || g->dilation_y > 1 || g->dilation_x > 1 ||
-        MAX(f->in_channels, f->channels) > MOST_CHANNELS)
-        return false;
-    const Filters tiles = tiled(*f);
-    const Cost cost = cost_of(&tiles);
-    if (staging_too_large(staging_of_rows(&tiles)) ||
-        cost.call + cost.row * (double)round_up(f->out_height, cost.tile_rows) > 0.9 * direct)
-        return false;
+/* Its estimate is the less certain, and it takes more memory: it must win by a tenth. */
+static double cost(Problem *problem, const Method *method) {
+    (void)method;
+    Filters f;
+    if (!filters_open(&f, problem) || f.l->little_ram || f.geometry.height != 3 ||
+        f.geometry.width != 3 || MAX(f.in_channels, f.channels) > MOST_CHANNELS)
+        return DECLINED;
+    const Filters tiles = tiled(f);
+    if (staging_too_large(staging_of_rows(&tiles))) return DECLINED;
+    return cost_of_rows(cost_of(&tiles), f.out_height) / 0.9;
+}
 
+static void lower(Problem *problem, const Method *method) {
+    (void)method;
+    Lowering *l = problem->l;
+    Filters filters, *f = &filters;
+    if (!filters_open(f, problem)) return;
+    const Filters tiles = tiled(*f);
     Winograd *p = lower_begin(l, build_kernel(l->region, f->build, "winograd_4x4", layout_Winograd),
                               f->out_height);
     p->in_channels = f->in_channels;
@@ -104,6 +109,11 @@ bool lower_winograd(const Filters *f, double direct) {
     p->tile_offsets = lower_constant(l, TYPE_I32, offsets, p->group);
     lower_memory(l, &p->spectra, ACCESS_SCRATCH, (int64_t)p->group * tile_bytes(&tiles));
     l->call->row_multiple = TILE;
-    l->call->cost = cost;
-    return true;
+    l->call->cost = cost_of(&tiles);
 }
+
+const Method vector_winograd[] = {
+    {"winograd", OP_CONV, KIND(CONV_PLAIN), WITH_FLOAT32 | WITH_BYTE_WEIGHTS | WITH_PADDED,
+     .cost = cost, .lower = lower},
+    {0},
+};

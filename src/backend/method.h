@@ -1,0 +1,40 @@
+/* A back end is a table of methods. Each is offered the problems that it claims, and the cheapest
+ * lowers the node. The portable kernels are the last row of every table. */
+#pragma once
+
+#include "backend/problem.h"
+
+#include <math.h>
+
+#define KIND(kind) (1U << (kind))
+#define ANY_KIND UINT32_MAX
+/* The cost of a problem whose sizes or values a method cannot take. */
+#define DECLINED ((double)INFINITY)
+
+typedef struct Method {
+    const char *name; /* shown by analyze and bench; rows for other types or kinds may share it */
+    OpKind op;
+    uint32_t kinds;
+    Features handles;  /* a problem that needs anything else is never offered */
+    unsigned requires; /* of the target's abilities */
+    /* In cycles, or DECLINED. It begins no call, and makes no constant. */
+    double (*cost)(Problem *p, const struct Method *method);
+    /* Packs the weights and makes the calls. */
+    void (*lower)(Problem *p, const struct Method *method);
+    const void *details; /* its functions' own */
+} Method;
+
+/* An ability that every back end may require: the layer may have code of its own. A back end
+ * numbers its other abilities from FIRST_ABILITY. */
+enum { OWN_CODE = 1, FIRST_ABILITY = 2 };
+
+extern const Method portable_method;
+
+/* What the method would take for the problem on its target; DECLINED if it does not claim it. */
+double method_cost(Problem *p, const Method *method);
+const Method *method_choose(Problem *p);
+/* Lowers by that method, and names it in the calls. */
+void method_lower(Problem *p, const Method *method);
+
+/* Of one band over all the rows. */
+double cost_of_rows(Cost cost, int32_t rows);
