@@ -1,4 +1,4 @@
-/* What happens around every layer's own function: finding it, its weights, and its figures. */
+/* What happens around every layer's own function: its types, masks, weights and figures. */
 #include "formats/keras/call.h"
 
 #include "base/arithmetic.h"
@@ -6,72 +6,12 @@
 
 #include <string.h>
 
-static const LayerKind *const layer_tables[] = {keras_core_layers,       keras_spatial_layers,
-                                                keras_shape_layers,      keras_normalization_layers,
-                                                keras_recurrent_layers,  keras_attention_layers,
-                                                keras_activation_layers, NULL};
-static const LayerKind *const operation_tables[] = {keras_math_operations, keras_layout_operations,
-                                                    NULL};
-
-static void list_kinds(Region *region, const LayerKind *const *tables, Strings *names) {
-    for (; *tables; tables++)
-        for (const LayerKind *kind = *tables; kind->name; kind++)
-            LIST_PUSH(region, *names, kind->name);
-}
-
-void keras_list_layers(Region *region, Strings *names) {
-    LIST_PUSH(region, *names, "InputLayer");
-    list_kinds(region, layer_tables, names);
-    list_kinds(region, operation_tables, names);
-}
-
-static const LayerKind *find_kind(const LayerKind *const *tables, const char *name) {
-    for (; *tables; tables++)
-        for (const LayerKind *kind = *tables; kind->name; kind++)
-            if (strcmp(kind->name, name) == 0) return kind;
-    return NULL;
-}
-
-static bool is_built_in(const KerasLayer *layer) {
-    const json_t *module = json_object_get(layer->entry, "module");
-    const char *name = json_is_string(module) ? json_string_value(module) : "";
-    return !module || strncmp(name, "keras.", 6) == 0 || strncmp(name, "tf_keras.", 9) == 0;
-}
-
-/* Keras 2 names a TensorFlow function in the configuration. */
-static const char *function_of(const KerasLayer *layer) {
-    bool wraps = strcmp(layer->class_name, "TFOpLambda") == 0 ||
-                 strcmp(layer->class_name, "SlicingOpLambda") == 0;
-    return wraps ? json_text_at(layer->config, "function", "") : NULL;
-}
-
-const LayerKind *keras_kind(LayerCall *c) {
-    const KerasLayer *layer = c->layer;
-    const char *function = function_of(layer);
-    const LayerKind *kind = NULL;
-    if (function) {
-        const char *dot = strrchr(function, '.');
-        bool is_other = strncmp(function, "experimental", 12) == 0 || strstr(function, "v1.image");
-        kind = is_other ? NULL : find_kind(operation_tables, dot ? dot + 1 : function);
-    } else if (layer->is_operation) {
-        kind = find_kind(operation_tables, keras_snake_case(c->b->region, layer->class_name));
-    }
-    if (!kind && !function) kind = find_kind(layer_tables, layer->class_name);
-    if (kind && is_built_in(layer)) return kind;
-    if (function)
-        builder_fail(c->b, "the function '%s' is not supported", printable(c->b->region, function));
-    else if (strcmp(layer->class_name, "Lambda") == 0)
-        builder_fail(c->b, "it holds Python code, which is never run; use built-in layers instead");
-    else if (!is_built_in(layer))
-        builder_fail(c->b, "the code of a custom class is not in the file");
-    else
-        builder_fail(c->b, "the class '%s' is custom, or not supported",
-                     printable(c->b->region, layer->class_name));
-    return NULL;
-}
-
 bool call_is_keras3(const LayerCall *c) {
     return c->reader->source->version >= 3;
+}
+
+bool call_is_tfjs(const LayerCall *c) {
+    return c->reader->source->by_tfjs;
 }
 
 bool call_has_rank(LayerCall *c, const Tensor *x, int rank) {
@@ -90,6 +30,18 @@ void call_leave_out(LayerCall *c, const char *what) {
     if (!source->for_training || c->inference_only) return;
     LIST_PUSH(c->b->region, source->left_out,
               region_format(c->b->region, "%s: %s", layer_text(c->b->region, c->row), what));
+}
+
+void call_refuse_random(LayerCall *c) {
+    if (c->always_trains)
+        builder_fail(c->b, "it is called with training=True, so its results are random; "
+                           "build the model without that");
+}
+
+void call_read_adapter(LayerCall *c) {
+    if (config_int(c, "lora_rank", 0) && keras_is_trainable(c->layer))
+        call_leave_out(c, "its LoRA adapter, beside which the kernel is frozen");
+    config_ignore(c, "lora_alpha");
 }
 
 /* The configuration's key for a weight's regulariser or constraint. */
@@ -180,49 +132,83 @@ LayerCall call_new(const LayerCall *outer, KerasLayer *layer) {
                        .b = outer->b,
                        .layer = layer,
                        .row = outer->row,
-                       .inference_only = outer->inference_only};
+                       .inference_only = outer->inference_only,
+                       .always_trains = outer->always_trains};
 }
 
-Tensor *call_apply_child(LayerCall *c, KerasLayer *child, Value input) {
-    if (!child) return input.tensor;
+Value call_apply_child(LayerCall *c, KerasLayer *child, Value input) {
+    if (!child) return input;
     LayerCall inner = call_new(c, child);
     LIST_PUSH(c->b->region, inner.arguments, (Argument){.value = input});
     call_apply(&inner);
-    if (inner.outputs.count != 1) return builder_fail(c->b, "the layer inside has several outputs");
-    return inner.outputs.items[0].tensor;
+    if (inner.outputs.count == 1) return inner.outputs.items[0];
+    return (Value){.tensor = builder_fail(c->b, "the layer inside has several outputs")};
 }
 
-/* Half precision is computed in float32. What else a policy can name is quantisation. */
-static void check_policy(LayerCall *c) {
+Tensor *call_pass(LayerCall *c) {
+    c->returns_input = c->x == c->inputs.items[0].tensor;
+    if (c->returns_input) c->mask = c->inputs.items[0].mask;
+    return c->x;
+}
+
+/* Half precision is computed in float32. What else a policy can name is quantisation. Keras 3 casts
+ * floats even to an integer policy; to tfjs it is only the type of the model's input. */
+void call_apply_policy(LayerCall *c, unsigned traits) {
     const Argument *policy = call_option(c, "dtype");
     if (!policy) return;
     const json_t *config = keras_field(policy->json, "config");
     const char *name = json_string_value(config ? keras_field(config, "name") : policy->json);
-    if (!name || strstr(name, "_from_") || keras_field(config, "mode")) argument_refuse(c, policy);
+    Type type = name && !keras_field(config, "mode") ? keras_type_named(name) : TYPE_COUNT;
+    if (type == TYPE_F32 || (type != TYPE_COUNT && call_is_tfjs(c))) return;
+    bool has_weights = strcmp(c->layer->class_name, "Embedding") == 0;
+    if (type == TYPE_COUNT || !(traits & KEEPS_TYPE) || (has_weights && call_is_keras3(c))) {
+        argument_refuse(c, policy);
+        return;
+    }
+    for (int i = 0; call_is_keras3(c) && i < c->inputs.count; i++) {
+        Value *input = &c->inputs.items[i];
+        if (input->tensor->type == TYPE_F32)
+            *input = (Value){.tensor = build_cast(c->b, input->tensor, type), .mask = input->mask};
+    }
+}
+
+static bool keeps_mask(const LayerCall *c) {
+    unsigned traits = c->kind->traits;
+    if (call_is_tfjs(c) && traits & NO_MASK_IN_TFJS) return false;
+    return traits & (KEEPS_MASK | (call_is_keras3(c) ? KEEPS_MASK_IN_3 : 0));
+}
+
+/* The configuration of a TensorFlow function's wrapper holds none of its arguments, and the `dtype`
+ * of an operation is an argument like any other. */
+static void read_configuration(LayerCall *c) {
+    if (keras_field(c->layer->config, "function")) return;
+    call_add_keywords(c, c->layer->config, NULL, NULL);
+    if (!c->layer->is_operation) call_apply_policy(c, c->kind->traits);
+    if (call_option(c, "activity_regularizer")) call_leave_out(c, "its activity regulariser");
 }
 
 static void apply_layer(LayerCall *c) {
     Builder *b = c->b;
-    const LayerKind *kind = keras_kind(c);
-    if (!kind) return;
-    call_add_keywords(c, c->layer->config, NULL, NULL);
-    config_ignore(c, "function");
-    if (call_option(c, "activity_regularizer")) call_leave_out(c, "its activity regulariser");
+    if (!(c->kind = keras_kind(c))) return;
     if (!c->inputs.count) {
         builder_fail(b, "it is called on no tensor");
         return;
     }
+    read_configuration(c);
     Value first = c->inputs.items[0];
-    c->kind = kind;
-    c->variant = kind->variant;
-    c->x = kind->traits & KEEPS_TYPE ? first.tensor : build_cast(b, first.tensor, TYPE_F32);
-    bool keeps_mask = kind->traits & (KEEPS_MASK | (call_is_keras3(c) ? KEEPS_MASK_IN_3 : 0));
-    c->mask = keeps_mask ? first.mask : NULL;
+    if (c->kind->traits & ONLY_FLOATS && call_inputs_type(c) != TYPE_F32)
+        builder_fail(b, "its input is %s; cast it to float32 first",
+                     tensor_text(b->region, first.tensor));
+    c->variant = c->kind->variant;
+    c->x = c->kind->traits & KEEPS_TYPE ? first.tensor : build_cast(b, first.tensor, TYPE_F32);
+    c->mask = keeps_mask(c) ? first.mask : NULL;
     LIST_PUSH(b->region, c->outputs, first);
-    Tensor *y = kind->build(c);
-    c->outputs.items[0] = (Value){y, c->mask};
-    check_policy(c);
-    call_refuse_unread(c);
+    Tensor *y = c->kind->build(c);
+    if (c->is_uint32 && y->type == TYPE_I64)
+        y = build_binary_scalar(b, BINARY_FLOOR_MOD, y, UINT32_MAX + 1.0);
+    c->outputs.items[0] = (Value){y, c->mask, c->returns_input ? first.slot : NULL};
+    for (int i = 1; call_is_tfjs(c) && i < c->outputs.count; i++)
+        c->outputs.items[i].mask = c->mask;
 }
 
 static void find_inputs(LayerCall *c) {
@@ -234,11 +220,30 @@ static void find_inputs(LayerCall *c) {
         argument_flatten(c->b->region, &c->arguments.items[i], &c->inputs);
 }
 
+/* In Keras 3, predict() and fit() override what a call says, and tfjs never reads it. */
+static void read_training(LayerCall *c) {
+    const Argument *training = call_option(c, "training");
+    if (!training || call_is_keras3(c) || call_is_tfjs(c)) return;
+    c->always_trains = argument_flag(c, training, false);
+    c->inference_only = !c->always_trains;
+}
+
+/* tfjs keeps one set of keywords for all the layers of a model, and never takes the mask out. */
+static void note_last_mask(LayerCall *c) {
+    for (int i = 0; i < c->inputs.count; i++) {
+        if (!c->inputs.items[i].mask) continue;
+        c->reader->last_mask = c->inputs.items[0].mask;
+        c->reader->saw_mask = true;
+    }
+}
+
 static void apply_in_row(LayerCall *c) {
+    read_training(c);
     if (c->layer->is_model)
         call_apply_model(c);
     else
         apply_layer(c);
+    call_refuse_unread(c);
     if (builder_failed(c->b)) c->outputs.count = 0;
 }
 
@@ -250,9 +255,7 @@ void call_apply(LayerCall *c) {
     }
     c->layer->was_built = true;
     find_inputs(c);
-    const Argument *training = call_option(c, "training");
-    /* In Keras 3, fit() overrides what a call says. */
-    if (training && json_is_false(training->json) && !call_is_keras3(c)) c->inference_only = true;
+    if (call_is_tfjs(c)) note_last_mask(c);
     if (c->row || c->layer->is_model) {
         apply_in_row(c);
         if (c->row) error_prefix(im->error, "'%s'", printable(im->region, c->layer->name));

@@ -33,10 +33,11 @@ static int compare_keys(const void *a, const void *b) {
 
 Argument argument_from_json(Region *region, const json_t *json, Resolver *resolve, void *context) {
     if (!json_is_object(json) && !json_is_array(json)) return (Argument){.json = json};
+    const char *dtype = json_text_at(json_object_get(json, "config"), "dtype", NULL);
     json = unwrapped(json);
     if (resolve && keras_reference(json))
-        return (Argument){.value = resolve(context, keras_reference(json))};
-    Argument argument = {.json = json};
+        return (Argument){.dtype = dtype, .value = resolve(context, keras_reference(json))};
+    Argument argument = {.json = json, .dtype = dtype};
     bool is_dictionary = json_is_object(json) && !keras_field(json, "class_name");
     argument.is_list = is_dictionary || json_is_array(json);
     if (!argument.is_list) return argument;
@@ -109,9 +110,19 @@ const Argument *call_option(LayerCall *c, const char *names) {
     return call_argument(c, -1, names);
 }
 
-Tensor *call_mask(LayerCall *c, int position, const char *names, Tensor *implicit) {
+bool call_is_none(const LayerCall *c, const char *name) {
+    return call_is_keras3(c) && json_is_null(json_object_get(c->layer->config, name));
+}
+
+Tensor *call_weights_mask(LayerCall *c, int position, const char *names, Tensor *implicit) {
     const Argument *mask = call_argument(c, position, names);
-    return mask ? build_cast(c->b, argument_tensor(c, mask, TYPE_BOOL), TYPE_BOOL) : implicit;
+    if (call_is_tfjs(c)) return c->reader->last_mask;
+    return mask ? argument_tensor(c, mask, TYPE_F32) : implicit;
+}
+
+Tensor *call_mask(LayerCall *c, int position, const char *names, Tensor *implicit) {
+    Tensor *mask = call_weights_mask(c, position, names, implicit);
+    return mask ? build_cast(c->b, mask, TYPE_BOOL) : NULL;
 }
 
 static const char *title_of(Region *region, const Argument *argument) {

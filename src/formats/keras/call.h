@@ -9,6 +9,8 @@
 /* A tensor, with the mask that Keras carries along with it: bool, without the last axis. */
 typedef struct {
     Tensor *tensor, *mask;
+    Tensor *
+        *slot; /* Keras hangs the mask on an object, where a call may change it for later ones */
 } Value;
 
 typedef LIST(Value) Values;
@@ -16,6 +18,7 @@ typedef LIST(Value) Values;
 typedef struct Argument {
     const char *key;    /* NULL if it is positional, or in a list */
     const json_t *json; /* NULL for a tensor, or a list that the importer made */
+    const char *dtype;  /* as the file declares it for a tensor or an array, or NULL */
     Value value;
     bool is_list; /* or a dictionary, sorted by key */
     struct Argument *items;
@@ -28,9 +31,13 @@ typedef LIST(Argument) Arguments;
 typedef struct {
     Importer *im;
     KerasSource *source;
-    Tensor **cuts; /* as far as they are found */
-    int calls;     /* that have a row in the table of layers */
-    int applied;   /* all calls, of models and inside wrappers too */
+    Tensor **cuts;      /* as far as they are found */
+    int calls;          /* that have a row in the table of layers */
+    int applied;        /* all calls, of models and inside wrappers too */
+    bool follows_order; /* masks make the framework's order of calls show in the results */
+    /* tfjs hands a layer the last mask that any layer's input had. */
+    Tensor *last_mask;
+    bool saw_mask;
 } Reader;
 
 typedef struct {
@@ -40,6 +47,9 @@ typedef struct {
     Layer *row; /* that the layer's figures go to; NULL outside a layer */
     Arguments arguments;
     bool inference_only; /* it, or a model around it, is called with training=False */
+    bool always_trains;  /* or with training=True */
+    bool returns_input;  /* the output is the very object that came in: see call_pass */
+    bool is_uint32;      /* its int64 output stands for that type, which the graph lacks */
     bool cuts_only;      /* nothing needs this model's outputs */
     const struct LayerKind *kind;
     int variant;    /* the kind's */
@@ -54,6 +64,8 @@ enum {
     KEEPS_MASK = 1,      /* its first input's is its output's */
     KEEPS_TYPE = 2,      /* `x` is not cast to float */
     KEEPS_MASK_IN_3 = 4, /* as KEEPS_MASK, but only since Keras 3 */
+    NO_MASK_IN_TFJS = 8, /* an exception to KEEPS_MASK */
+    ONLY_FLOATS = 16,    /* Keras would compute integers as integers, which is not supported */
 };
 
 typedef struct LayerKind {
@@ -70,6 +82,8 @@ extern const LayerKind keras_core_layers[], keras_spatial_layers[], keras_shape_
     keras_normalization_layers[], keras_recurrent_layers[], keras_attention_layers[],
     keras_activation_layers[], keras_math_operations[], keras_layout_operations[];
 
+/* Telling what is built in: built_in.c. */
+
 void keras_list_layers(Region *region, Strings *names);
 /* NULL, with an error that says why, if it is not supported. */
 const LayerKind *keras_kind(LayerCall *c);
@@ -84,8 +98,12 @@ void call_apply_model(LayerCall *c);
 /* The child that the configuration holds under `option`, or one with no configuration. */
 KerasLayer *call_child(LayerCall *c, const char *option, const char *key);
 KerasLayer *call_part(LayerCall *c, const char *key, const char *name);
-/* The first output of a child on one input. */
-Tensor *call_apply_child(LayerCall *c, KerasLayer *child, Value input);
+/* The output of a child on one input. */
+Value call_apply_child(LayerCall *c, KerasLayer *child, Value input);
+/* For a layer that hands back its input itself, and so its mask. Returns `x`. */
+Tensor *call_pass(LayerCall *c);
+/* Reads the layer's `dtype`, and applies it to the inputs. */
+void call_apply_policy(LayerCall *c, unsigned traits);
 
 /* The next weight of the layer, or of a part of it, in Keras's order and layout. */
 Tensor *call_weight(LayerCall *c, const char *role, Shape shape);
@@ -95,7 +113,12 @@ Tensor *call_part_weight(LayerCall *c, KerasLayer *part, int index, const char *
 void call_count(LayerCall *c, const Tensor *tensor, int64_t each);
 /* Records that a training graph lacks `what` of this layer. */
 void call_leave_out(LayerCall *c, const char *what);
+/* Refuses a layer that draws random numbers in training, if it is made to do so always. */
+void call_refuse_random(LayerCall *c);
+/* Keras folds a low-rank adapter into the kernel when it saves, but trains the two apart. */
+void call_read_adapter(LayerCall *c);
 bool call_is_keras3(const LayerCall *c);
+bool call_is_tfjs(const LayerCall *c);
 
 /* Arguments: arguments.c. */
 
@@ -116,7 +139,12 @@ void call_refuse_unread(LayerCall *c);
  * is absent or null. */
 const Argument *call_argument(LayerCall *c, int position, const char *names);
 const Argument *call_option(LayerCall *c, const char *names);
-/* A mask that is passed as an argument, as bool; or else the one that came with the input. */
+/* Whether it is there as None, which in Keras 3 is not the default of an `axis`. */
+bool call_is_none(const LayerCall *c, const char *name);
+/* A mask that is passed as an argument, in its own type; or else the one that came with the input.
+ */
+Tensor *call_weights_mask(LayerCall *c, int position, const char *names, Tensor *implicit);
+/* The same, as bool. */
 Tensor *call_mask(LayerCall *c, int position, const char *names, Tensor *implicit);
 /* An error that quotes the argument. */
 Tensor *argument_refuse(LayerCall *c, const Argument *argument);
@@ -152,6 +180,25 @@ void config_refuse(LayerCall *c, const char *names);
 void config_ignore(LayerCall *c, const char *names);
 bool config_channels_first(LayerCall *c);
 
+/* Number types: types.c. */
+
+/* TYPE_COUNT if it is none of ours. Every float is float32. */
+Type keras_type_named(const char *name);
+/* The type that an argument names. */
+Type argument_type(LayerCall *c, const Argument *argument, Type otherwise);
+/* The type in which these meet; any may be NULL. A Python number takes the type of the tensors
+ * beside it if `numbers_adapt`, and is 32 bits wide if not. Sets `is_uint32`. */
+Type call_common_type(LayerCall *c, const Argument *first, const Argument *second,
+                      bool numbers_adapt);
+/* That of all the tensors in the first argument. */
+Type call_inputs_type(LayerCall *c);
+/* As argument_tensor, but cast to the type; numbers wrap around. */
+Tensor *argument_as(LayerCall *c, const Argument *argument, Type type);
+/* Of any type. */
+Tensor *keras_clip(Builder *b, Tensor *x, float low, float high);
+/* A gather in which Keras 3 counts negative indices from the end. */
+Tensor *keras_take(LayerCall *c, Tensor *x, Tensor *indices, int64_t axis, int batch_axes);
+
 /* Shared by the tables. */
 
 /* x times a kernel [in, out] along its last axis, plus a bias if there is one. */
@@ -160,7 +207,8 @@ Tensor *keras_project(LayerCall *c, Tensor *x, Tensor *kernel, Tensor *bias);
 Tensor *keras_activation_named(LayerCall *c, const char *name, Tensor *x);
 /* Applies the activation under `option`. */
 Tensor *keras_activate(LayerCall *c, const char *option, const char *otherwise, Tensor *x);
-/* `mask` may be NULL. With `zeroes`, a row that is all masked gives zeros, not equal shares. */
+/* `mask` may be NULL, or of numbers. With `zeroes`, a row that is all masked gives zeros, not equal
+ * shares. */
 Tensor *keras_masked_softmax(LayerCall *c, Tensor *x, unsigned axes, Tensor *mask, bool zeroes);
 /* False, with an error, unless `x` has that many axes. */
 bool call_has_rank(LayerCall *c, const Tensor *x, int rank);

@@ -159,6 +159,7 @@ static bool settle_version(Importer *im, KerasSource *source) {
     const KerasLayer *declarer;
     source->version_text = text;
     source->version = text && text[0] >= '3' && text[0] <= '9' ? 3 : 2;
+    source->by_tfjs = text && strstr(text, "tfjs");
     const char *dot = text ? strchr(text, '.') : NULL;
     source->minor_version = dot ? saturate_i32(strtol(dot + 1, NULL, 10)) : INT32_MAX;
     if (text && text[0] == '1' && text[1] == '.')
@@ -166,8 +167,10 @@ static bool settle_version(Importer *im, KerasSource *source) {
     source->root = keras_add_layer(im->region, source, NULL, source->topology, "", im->error);
     if (!source->root || text) return source->root;
     keras_declared_shape(source->root, &declarer);
-    if (keras_field(declarer->config, "batch_shape")) source->version = 3;
-    return true;
+    if (!keras_field(declarer->config, "batch_shape")) return true;
+    source->version = 3;
+    source->root = keras_add_layer(im->region, source, NULL, source->topology, "", im->error);
+    return source->root;
 }
 
 /* A model that starts by scaling its input down a hundredfold takes pixels as they are. */

@@ -2,6 +2,8 @@
  * that of the nearest function. */
 #include "formats/keras/call.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 enum { COST_CLAMP = 1, COST_LINEAR = 2, COST_CURVE = 10, COST_ELU = 12, COST_SOFTMAX = 15 };
@@ -15,11 +17,11 @@ static Tensor *times(Builder *b, Tensor *x, double y) {
 }
 
 static Tensor *relu(LayerCall *c, Tensor *x) {
-    return build_clamp(c->b, x, RELU);
+    return keras_clip(c->b, x, 0, INFINITY);
 }
 
 static Tensor *relu6(LayerCall *c, Tensor *x) {
-    return build_clamp(c->b, x, CLAMP(0, 6));
+    return keras_clip(c->b, x, 0, 6);
 }
 
 static Tensor *hard_tanh(LayerCall *c, Tensor *x) {
@@ -103,11 +105,50 @@ Tensor *keras_activation_named(LayerCall *c, const char *name, Tensor *x) {
     for (int i = 0; i < COUNT_OF(functions); i++) {
         if (strcmp(name, functions[i].name) != 0) continue;
         call_count(c, x, functions[i].cost);
+        if (strncmp(name, "relu", 4) != 0) x = build_cast(c->b, x, TYPE_F32);
         return functions[i].build
                    ? functions[i].build(c, x)
                    : build_unary_alpha(c->b, functions[i].kind, x, functions[i].alpha);
     }
     return NULL;
+}
+
+/* Names that Keras took up late. In an older file, such a name is that of a user's function. */
+static const struct {
+    const char *name;
+    int version, minor_version;
+    bool in_tfjs;
+} late_names[] = {
+    {"swish", 2, 3, true},
+    {"gelu", 2, 4, true},
+    {"silu", 2, 4, false},
+    {"mish", 2, 12, true},
+    {"hard_silu", 3, 0, false},
+    {"hard_swish", 3, 0, false},
+    {"hard_tanh", 3, 0, false},
+    {"log_sigmoid", 3, 0, false},
+    {"tanh_shrink", 3, 0, false},
+    {"celu", 3, 0, false},
+    {"gelu_new", INT32_MAX, 0, true},
+};
+
+static bool is_built_in_name(const KerasSource *source, const char *name) {
+    for (int i = 0; source->version_text && i < COUNT_OF(late_names); i++) {
+        if (strcmp(name, late_names[i].name) != 0) continue;
+        if (late_names[i].in_tfjs && source->container == CONTAINER_TFJS) return true;
+        return source->version == late_names[i].version
+                   ? source->minor_version >= late_names[i].minor_version
+                   : source->version > late_names[i].version;
+    }
+    return true;
+}
+
+/* Keras writes its own functions as bare names, and others as objects of the module "builtins".
+ * Of those, only TensorFlow's numbered names cannot be a user's. */
+static bool is_built_in_function(const json_t *function, const char *name) {
+    const char *module = json_text_at(function, "module", "");
+    return keras_is_in_library(function) || strncmp(module, "tensorflow.", 11) == 0 ||
+           strstr(name, "softmax_v2");
 }
 
 /* An activation is a name, a function with a name, or a layer. */
@@ -116,18 +157,24 @@ Tensor *keras_activate(LayerCall *c, const char *option, const char *otherwise, 
     if (!argument) return keras_activation_named(c, otherwise, x);
     const json_t *config = keras_field(argument->json, "config");
     if (json_is_object(config))
-        return call_apply_child(c, call_child(c, option, option), (Value){.tensor = x});
+        return call_apply_child(c, call_child(c, option, option), (Value){.tensor = x}).tensor;
     const char *name = json_string_value(config ? config : argument->json);
-    const char *module = json_text_at(argument->json, "module", "");
-    bool is_ours = !config || strstr(module, "keras") || strstr(module, "tensorflow") ||
-                   (name && strcmp(module, "builtins") == 0);
-    Tensor *y =
-        name && is_ours ? keras_activation_named(c, keras_snake_case(c->b->region, name), x) : NULL;
-    return y ? y : argument_refuse(c, argument);
+    if (!name) return argument_refuse(c, argument);
+    const KerasSource *source = c->reader->source;
+    if (source->by_tfjs || !source->version_text) name = keras_snake_case(c->b->region, name);
+    Tensor *y = is_built_in_function(argument->json, name) && is_built_in_name(source, name)
+                    ? keras_activation_named(c, name, x)
+                    : NULL;
+    return y ? y
+             : builder_fail(c->b,
+                            "'%s' is \"%s\", which is not supported, or is a custom function whose "
+                            "code is not in the file; use one of Keras's own",
+                            option, printable(c->b->region, name));
 }
 
 static Tensor *activation_layer(LayerCall *c) {
-    return keras_activate(c, "activation", "linear", c->x);
+    Tensor *y = keras_activate(c, "activation", "linear", c->x);
+    return y == c->x ? call_pass(c) : y;
 }
 
 static Tensor *above(Builder *b, Tensor *x, float threshold, Tensor *yes, Tensor *no) {
@@ -139,7 +186,8 @@ static Tensor *relu_layer(LayerCall *c) {
     float high = config_real(c, "max_value", INFINITY), threshold = config_real(c, "threshold", 0);
     float slope = config_real(c, "negative_slope|alpha", 0);
     call_count(c, c->x, COST_CLAMP);
-    if (threshold == 0 && slope == 0) return build_clamp(b, c->x, CLAMP(0, high));
+    if (threshold == 0 && slope == 0) return keras_clip(b, c->x, 0, high);
+    if (c->x->type != TYPE_F32) return builder_fail(b, "a slope or a threshold takes floats");
     if (threshold == 0 && isinf(high)) return build_unary_alpha(b, UNARY_LEAKY_RELU, c->x, slope);
     /* With a ceiling, Keras also clips at 0 what passes a negative threshold. */
     Tensor *passed = isinf(high) ? c->x : build_clamp(b, c->x, CLAMP(0, high));
@@ -182,6 +230,14 @@ Tensor *keras_masked_softmax(LayerCall *c, Tensor *x, unsigned axes, Tensor *mas
     Builder *b = c->b;
     call_count(c, x, COST_SOFTMAX);
     if (!mask) return softmax_over(b, x, axes);
+    if (mask->type != TYPE_BOOL) {
+        /* Keras 3 keeps what is over a half; before it, a mask of numbers weighed a penalty. */
+        mask = build_cast(b, mask, TYPE_F32);
+        if (!call_is_keras3(c))
+            return softmax_over(b, build_binary(b, BINARY_ADD, x, times(b, plus(b, mask, -1), 1e9)),
+                                axes);
+        mask = build_binary(b, BINARY_LESS, build_scalar(b, 0.5F), mask);
+    }
     x = softmax_over(b, build_select(b, mask, x, build_scalar(b, -1e9F)), axes);
     return zeroes ? build_select(b, mask, x, build_scalar(b, 0)) : x;
 }
@@ -190,16 +246,19 @@ static Tensor *softmax_layer(LayerCall *c) {
     int rank = c->x->shape.rank;
     unsigned axes =
         argument_axes(c, call_option(c, "axis"), rank, 1u << builder_axis(c->b, -1, rank));
-    return keras_masked_softmax(c, c->x, axes, call_mask(c, 1, "mask", c->mask), call_is_keras3(c));
+    if (call_is_none(c, "axis")) axes = (1u << rank) - 1;
+    Tensor *mask = call_weights_mask(c, 1, "mask", c->mask);
+    if (mask && !call_is_tfjs(c)) c->mask = build_cast(c->b, mask, TYPE_BOOL);
+    return keras_masked_softmax(c, c->x, axes, mask, call_is_keras3(c));
 }
 
 const LayerKind keras_activation_layers[] = {
-    {"Activation", activation_layer, 0, KEEPS_MASK},
-    {"ReLU", relu_layer, 0, KEEPS_MASK},
-    {"ThresholdedReLU", thresholded_relu, 0, KEEPS_MASK},
-    {"LeakyReLU", leaky_relu, 0, KEEPS_MASK},
-    {"ELU", elu, 0, KEEPS_MASK},
+    {"Activation", activation_layer, 0, KEEPS_MASK | KEEPS_TYPE},
+    {"ReLU", relu_layer, 0, KEEPS_MASK | KEEPS_TYPE},
+    {"ThresholdedReLU", thresholded_relu, 0, KEEPS_MASK | NO_MASK_IN_TFJS},
+    {"LeakyReLU", leaky_relu, 0, KEEPS_MASK | NO_MASK_IN_TFJS},
+    {"ELU", elu, 0, KEEPS_MASK | NO_MASK_IN_TFJS},
     {"PReLU", prelu, 0, KEEPS_MASK},
-    {"Softmax", softmax_layer, 0, KEEPS_MASK},
+    {"Softmax", softmax_layer, 0, KEEPS_MASK | NO_MASK_IN_TFJS},
     {0},
 };

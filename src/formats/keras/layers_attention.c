@@ -76,15 +76,32 @@ static Tensor *project_output(LayerCall *c, Tensor *heads) {
     return build_reshape(b, keras_project(c, x, weights, bias), result);
 }
 
+enum { HEADS_OWN_KEYS, HEADS_SHARE_KEYS };
+
+/* Since Keras 3.7, MultiHeadAttention takes the masks off its inputs, for all who read them later.
+ */
+static bool takes_masks_off(const LayerCall *c) {
+    return call_is_keras3(c) && c->reader->source->minor_version >= 7 &&
+           c->variant == HEADS_OWN_KEYS;
+}
+
+/* Keras 3 has a fused path, and another that zeroes what is masked. */
+static bool is_fused(LayerCall *c) {
+    return config_real(c, "dropout", 0) == 0 && !config_flag(c, "return_attention_scores", false);
+}
+
 /* [batch, heads or 1, queries or 1, keys or 1], or NULL. */
 static Tensor *heads_mask(LayerCall *c, Value value, Value key) {
     Builder *b = c->b;
-    Tensor *mask = spread(b, call_mask(c, -1, "query_mask", c->mask), -1);
+    Tensor *mask = call_mask(c, -1, "query_mask", c->mask);
+    mask = spread(b, takes_masks_off(c) ? c->mask : mask, -1);
     mask = both(b, mask, spread(b, call_mask(c, -1, "value_mask", value.mask), -2));
     mask = both(b, mask, spread(b, call_mask(c, -1, "key_mask", key.mask), -2));
     mask =
         spread(b, both(b, mask, causal_mask(c, c->x->shape.dim[1], value.tensor->shape.dim[1])), 1);
-    Tensor *given = call_mask(c, call_is_keras3(c) ? 6 : 3, "attention_mask", NULL);
+    Tensor *given = call_weights_mask(c, call_is_keras3(c) ? 6 : 3, "attention_mask", NULL);
+    if (given && (mask || (call_is_keras3(c) && (c->variant == HEADS_OWN_KEYS || is_fused(c)))))
+        given = build_cast(b, given, TYPE_BOOL);
     mask = both(b, mask, given && given->shape.rank == 3 ? spread(b, given, 1) : given);
     if (mask && c->x->shape.rank != 3) builder_fail(b, "a mask over several axes is not supported");
     return mask;
@@ -94,8 +111,6 @@ static Value operand(LayerCall *c, int position, const char *name, Value otherwi
     const Argument *argument = call_argument(c, position, name);
     return argument && argument->value.tensor ? argument->value : otherwise;
 }
-
-enum { HEADS_OWN_KEYS, HEADS_SHARE_KEYS };
 
 static Tensor *multi_head(LayerCall *c) {
     Builder *b = c->b;
@@ -123,10 +138,11 @@ static Tensor *multi_head(LayerCall *c) {
     for (int i = 0; i < 2 * (rank - 2) && shown.rank < LIMIT_RANK; i++)
         shown.dim[shown.rank++] =
             (i < rank - 2 ? c->x : value.tensor)->shape.dim[1 + i % (rank - 2)];
-    /* Keras 3 has a fused path, and another that zeroes what is masked. */
-    bool zeroes = call_is_keras3(c) && (config_real(c, "dropout", 0) > 0 ||
-                                        config_flag(c, "return_attention_scores", false));
+    bool zeroes = call_is_keras3(c) && !is_fused(c);
     Tensor *weights = weigh(c, scores, heads_mask(c, value, key), zeroes, shown);
+    Value operands[] = {c->inputs.items[0], value, key};
+    for (int i = 0; takes_masks_off(c) && i < COUNT_OF(operands); i++)
+        if (operands[i].slot) *operands[i].slot = NULL;
     return project_output(c, einsum(c, "bhqk,bkhd->bqhd", weights,
                                     build_repeat(b, v, 2, heads / groups),
                                     shape_last(weights->shape)));
@@ -153,16 +169,21 @@ static Tensor *scores_of(LayerCall *c, Tensor *query, Tensor *key) {
     return build_reduce(b, REDUCE_SUM, terms, 1u << builder_axis(b, -1, terms->shape.rank), false);
 }
 
+static Tensor *listed_mask(LayerCall *c, const Argument *mask) {
+    return json_is_null(mask->json) ? NULL : argument_as(c, mask, TYPE_BOOL);
+}
+
 static Tensor *attention(LayerCall *c) {
     Builder *b = c->b;
     if (c->inputs.count < 2 || c->inputs.count > 3)
         return builder_fail(b, "it takes a query, a value, and maybe a key");
     Value value = c->inputs.items[1];
     const Argument *masks = call_argument(c, 1, "mask");
-    if (masks && masks->count > 0 && masks->items[0].value.tensor)
-        c->mask = masks->items[0].value.tensor;
-    if (masks && masks->count > 1 && masks->items[1].value.tensor)
-        value.mask = masks->items[1].value.tensor;
+    if (masks && masks->count < 2) return argument_refuse(c, masks);
+    if (masks) {
+        c->mask = listed_mask(c, &masks->items[0]);
+        value.mask = listed_mask(c, &masks->items[1]);
+    }
     Tensor *scores = scores_of(c, c->x, c->inputs.items[c->inputs.count - 1].tensor);
     Shape shape = scores->shape;
     if (shape.rank < 2) return builder_fail(b, "its inputs have too few axes");

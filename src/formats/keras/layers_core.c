@@ -29,8 +29,7 @@ static Tensor *dense(LayerCall *c) {
     int32_t units = config_size(c, "units");
     Tensor *kernel = call_weight(c, "kernel", SHAPE(shape_last(c->x->shape), units));
     Tensor *bias = config_flag(c, "use_bias", true) ? call_weight(c, "bias", SHAPE(units)) : NULL;
-    /* Keras folds a low-rank adapter into the kernel when it saves. */
-    config_ignore(c, "lora_rank|lora_alpha");
+    call_read_adapter(c);
     return keras_activate(c, "activation", "linear", keras_project(c, c->x, kernel, bias));
 }
 
@@ -86,7 +85,7 @@ static Tensor *einsum_dense(LayerCall *c) {
     const Argument *biased = call_option(c, "bias_axes");
     if (biased && !json_is_string(biased->json)) return argument_refuse(c, biased);
     if (biased) y = einsum_bias(c, y, result, json_string_value(biased->json));
-    config_ignore(c, "lora_rank|lora_alpha");
+    call_read_adapter(c);
     return keras_activate(c, "activation", "linear", y);
 }
 
@@ -96,11 +95,13 @@ static Tensor *differs_from(Builder *b, Tensor *x, double value) {
 
 static Tensor *embedding(LayerCall *c) {
     Shape shape = SHAPE(config_size(c, "input_dim"), config_size(c, "output_dim"));
-    Tensor *ids = c->x->type == TYPE_F32 ? build_cast(c->b, c->x, TYPE_I32) : c->x;
+    Tensor *ids =
+        c->x->type == TYPE_F32 || c->x->type == TYPE_BOOL ? build_cast(c->b, c->x, TYPE_I32) : c->x;
     if (config_flag(c, "mask_zero", false)) c->mask = differs_from(c->b, c->x, 0);
     config_refuse(c, "sparse");
-    config_ignore(c, "lora_rank|lora_alpha|use_one_hot_matmul");
-    return build_gather(c->b, call_weight(c, "embeddings", shape), ids, 0, 0);
+    config_ignore(c, "use_one_hot_matmul");
+    call_read_adapter(c);
+    return keras_take(c, call_weight(c, "embeddings", shape), ids, 0, 0);
 }
 
 static unsigned last_axis(Builder *b, const Tensor *x) {
@@ -112,10 +113,17 @@ static Tensor *any_along_last(Builder *b, Tensor *flags, ReduceKind kind) {
     return build_cast(b, build_reduce(b, kind, numbers, last_axis(b, flags), false), TYPE_BOOL);
 }
 
+static Tensor *where_kept(Builder *b, Tensor *mask, Tensor *x, double otherwise) {
+    return build_select(b, keras_mask_for(b, mask, x), x,
+                        build_filled(b, x->type, (Shape){0}, NO_QUANT, otherwise));
+}
+
 static Tensor *masking(LayerCall *c) {
     Builder *b = c->b;
-    c->mask = any_along_last(b, differs_from(b, c->x, config_real(c, "mask_value", 0)), REDUCE_MAX);
-    return build_select(b, keras_mask_for(b, c->mask, c->x), c->x, build_scalar(b, 0));
+    Tensor *is_kept =
+        differs_from(b, build_cast(b, c->x, TYPE_F32), config_real(c, "mask_value", 0));
+    c->mask = any_along_last(b, is_kept, REDUCE_MAX);
+    return where_kept(b, c->mask, c->x, 0);
 }
 
 /* Keras 2 keeps what no input masks; Keras 3 what any input keeps. */
@@ -123,7 +131,7 @@ static Tensor *merged_mask(LayerCall *c) {
     Tensor *merged = NULL;
     for (int i = 0; i < c->inputs.count; i++) {
         Tensor *mask = c->inputs.items[i].mask;
-        if (!mask && call_is_keras3(c)) return NULL;
+        if (!mask && (call_is_keras3(c) || (call_is_tfjs(c) && !i))) return NULL;
         if (mask && merged)
             mask = build_binary(c->b, call_is_keras3(c) ? BINARY_MAX : BINARY_MIN, merged, mask);
         if (mask) merged = mask;
@@ -131,46 +139,50 @@ static Tensor *merged_mask(LayerCall *c) {
     return merged;
 }
 
-/* An input of fewer axes gets new ones after the batch. */
+/* An input of fewer axes gets new ones after the batch. Keras 3 leaves masked values out of
+ * products, maxima and minima. */
 static Tensor *merge(LayerCall *c) {
     Builder *b = c->b;
     BinaryKind kind = (BinaryKind)c->variant;
+    Type type = call_inputs_type(c);
     int rank = 0;
     for (int i = 0; i < c->inputs.count; i++)
         rank = MAX(rank, c->inputs.items[i].tensor->shape.rank);
     bool skips_masked = call_is_keras3(c) && kind != BINARY_ADD && kind != BINARY_SUB;
-    Tensor *y = NULL;
+    Tensor *y = NULL, *y_mask = NULL;
     for (int i = 0; i < c->inputs.count; i++) {
-        Tensor *x = build_cast(b, c->inputs.items[i].tensor, TYPE_F32),
-               *mask = c->inputs.items[i].mask;
-        if (mask && skips_masked && kind != BINARY_MUL)
-            return builder_fail(b, "masked inputs are not supported");
-        if (mask && skips_masked)
-            x = build_select(b, keras_mask_for(b, mask, x), x, build_scalar(b, 1));
+        Tensor *x = build_cast(b, c->inputs.items[i].tensor, type);
+        Tensor *mask = skips_masked && x->shape.rank == rank ? c->inputs.items[i].mask : NULL;
         for (int k = x->shape.rank; k < rank; k++) x = build_expand_dims(b, x, 1);
+        if (mask && kind == BINARY_MUL) {
+            x = where_kept(b, mask, x, 1);
+        } else if (y) {
+            if (mask) x = build_select(b, keras_mask_for(b, mask, x), x, y);
+            if (y_mask) y = build_select(b, keras_mask_for(b, y_mask, y), y, x);
+            y_mask = mask && y_mask ? build_binary(b, BINARY_MAX, mask, y_mask) : NULL;
+        } else {
+            y_mask = mask;
+        }
         y = y ? build_binary(b, kind, y, x) : x;
     }
     if (!y) return c->x;
     call_count(c, y, c->inputs.count - 1);
     c->mask = merged_mask(c);
-    if (!c->mask || !skips_masked) return y;
-    return build_select(b, keras_mask_for(b, c->mask, y), y, build_scalar(b, 0));
+    return c->mask && skips_masked && kind == BINARY_MUL ? where_kept(b, c->mask, y, 0) : y;
 }
 
 static Tensor *average(LayerCall *c) {
-    return build_binary_scalar(c->b, BINARY_DIV, merge(c), c->inputs.count);
+    Tensor *sum = build_cast(c->b, merge(c), TYPE_F32);
+    return build_binary_scalar(c->b, BINARY_DIV, sum, c->inputs.count);
 }
 
 static Tensor *concatenate(LayerCall *c) {
     Builder *b = c->b;
     int64_t axis = config_int(c, "axis", -1);
     Tensor **pieces = NEW_ARRAY(b->region, Tensor *, c->inputs.count);
-    Type type = c->x->type;
+    Type type = call_inputs_type(c);
     bool is_masked = false;
-    for (int i = 0; i < c->inputs.count; i++) {
-        if (c->inputs.items[i].tensor->type != type) type = TYPE_F32;
-        is_masked |= c->inputs.items[i].mask != NULL;
-    }
+    for (int i = 0; i < c->inputs.count; i++) is_masked |= c->inputs.items[i].mask != NULL;
     for (int i = 0; is_masked && i < c->inputs.count; i++) {
         Value input = c->inputs.items[i];
         Shape shape = input.tensor->shape;
@@ -215,22 +227,45 @@ static Tensor *dot(LayerCall *c) {
     return y->shape.rank == 1 ? build_expand_dims(b, y, 1) : y;
 }
 
-/* The steps join the batch. */
+static Tensor *join_steps(Builder *b, Tensor *x) {
+    return build_reshape(b, x, builder_splice(b, x->shape, 0, MIN(x->shape.rank, 2), SHAPE(-1)));
+}
+
+static Tensor *part_steps(Builder *b, Tensor *x, Shape outer) {
+    Shape steps = SHAPE(outer.dim[0], outer.dim[1]);
+    return build_reshape(b, x, builder_splice(b, x->shape, 0, MIN(x->shape.rank, 1), steps));
+}
+
+static bool holds_state(const KerasLayer *layer) {
+    for (int i = 0; i < layer->children.count; i++)
+        if (holds_state(layer->children.items[i])) return true;
+    return json_is_true(keras_field(layer->config, "stateful"));
+}
+
+/* The steps join the batch. Only Keras 2 hands on a mask that the layer inside makes. */
 static Tensor *time_distributed(LayerCall *c) {
-    Shape shape = c->x->shape;
-    if (shape.rank < 3 || c->inputs.count != 1)
-        return builder_fail(c->b, "it takes one input, of at least 3 axes");
-    Tensor *mask = c->mask = call_mask(c, -1, "mask", c->mask);
-    Shape steps = SHAPE(shape.dim[0] * shape.dim[1]);
-    for (int k = 2; k < shape.rank; k++) steps.dim[steps.rank++] = shape.dim[k];
-    if (mask && mask->shape.rank > 2)
-        return builder_fail(c->b, "a mask within steps is not supported");
-    Tensor *y = call_apply_child(c, call_child(c, "layer", "layer"),
-                                 (Value){.tensor = build_reshape(c->b, c->x, steps)});
-    if (y->shape.rank == LIMIT_RANK) return builder_fail(c->b, "more than %d axes", LIMIT_RANK);
-    shape.rank = 2;
-    for (int k = 1; k < y->shape.rank; k++) shape.dim[shape.rank++] = y->shape.dim[k];
-    return build_reshape(c->b, y, shape);
+    Builder *b = c->b;
+    if (c->x->shape.rank < 3 || c->inputs.count != 1)
+        return builder_fail(b, "it takes one input, of at least 3 axes");
+    KerasLayer *layer = call_child(c, "layer", "layer");
+    if (!layer) return c->x;
+    Value steps = {.tensor = join_steps(b, c->x)};
+    if (!call_is_tfjs(c)) c->mask = call_mask(c, -1, "mask", c->mask);
+    if (c->mask && !call_is_tfjs(c)) steps.mask = join_steps(b, c->mask);
+    if (steps.mask && steps.mask->shape.rank == 1 && call_is_keras3(c))
+        steps.mask = build_expand_dims(b, steps.mask, 1);
+    steps = call_apply_child(c, layer, steps);
+    if (holds_state(layer)) return builder_fail(b, "a stateful layer inside is not supported");
+    if (call_is_keras3(c) || call_is_tfjs(c)) return part_steps(b, steps.tensor, c->x->shape);
+    const json_t *outer = keras_field(keras_field(c->layer->entry, "build_config"), "input_shape");
+    const KerasLayer *declarer;
+    if (!outer) outer = keras_declared_shape(c->reader->source->root, &declarer);
+    if (c->mask && layer->is_model && json_is_number(json_array_get(outer, 0)))
+        return builder_fail(b, "a mask for a model inside is not supported in a fixed batch");
+    if (steps.mask) c->mask = part_steps(b, steps.mask, c->x->shape);
+    while (!steps.mask && c->mask && c->mask->shape.rank > 2 && !builder_failed(b))
+        c->mask = any_along_last(b, c->mask, REDUCE_MAX);
+    return part_steps(b, steps.tensor, c->x->shape);
 }
 
 static Tensor *drop(Builder *b, Tensor *x, float rate) {
@@ -239,7 +274,8 @@ static Tensor *drop(Builder *b, Tensor *x, float rate) {
 
 Tensor *keras_dropout(LayerCall *c, Tensor *x, float rate, Shape noise) {
     if (!(rate >= 0 && rate < 1)) return builder_fail(c->b, "a dropout rate of %g", rate);
-    if (rate == 0 || c->inference_only) return x;
+    if (rate > 0) call_refuse_random(c);
+    if (rate == 0 || c->inference_only || x->type != TYPE_F32) return x;
     if (shape_equal(noise, x->shape)) return drop(c->b, x, rate);
     if (!c->reader->source->for_training) return x;
     /* Ones that are not constants, so that every sample gets draws of its own. */
@@ -257,7 +293,7 @@ static Tensor *dropout(LayerCall *c) {
     for (int i = 0; given && i < given->count && given->count <= noise.rank; i++)
         if (json_number_value(given->items[i].json) == 1)
             noise.dim[noise.rank - given->count + i] = 1;
-    return keras_dropout(c, c->x, config_real(c, "rate", 0), noise);
+    return keras_dropout(c, call_pass(c), config_real(c, "rate", 0), noise);
 }
 
 /* TensorFlow 2.0 to 2.3 wrap a graph node; some of its inputs are constants in the configuration.
@@ -289,40 +325,50 @@ static Tensor *graph_node(LayerCall *c) {
 }
 
 static Tensor *identity(LayerCall *c) {
-    return c->x;
+    return call_is_keras3(c) ? call_pass(c) : c->x;
 }
 
-/* Whatever its options are, it passes its input on when it is not training. */
-static Tensor *training_only(LayerCall *c) {
-    for (int i = 0; i < c->arguments.count; i++) c->arguments.items[i].was_read = true;
+static Tensor *activity_penalty(LayerCall *c) {
+    config_ignore(c, "l1|l2");
     call_leave_out(c, "all that it does");
-    return c->x;
+    return call_pass(c);
+}
+
+/* Outside training it hands back its input, unless Keras 3 makes a batch of one image. */
+static Tensor *training_only(LayerCall *c) {
+    config_ignore(c, "rate|stddev|noise_shape|factor|mode|value_range|height_factor|width_factor|"
+                     "x_factor|y_factor|fill_mode|fill_value|interpolation|data_format|"
+                     "bounding_box_format");
+    call_refuse_random(c);
+    call_leave_out(c, "all that it does");
+    bool is_copied = call_is_keras3(c) && !(c->kind->traits & KEEPS_MASK) && c->x->shape.rank < 4;
+    return is_copied ? c->x : call_pass(c);
 }
 
 const LayerKind keras_core_layers[] = {
     {"Dense", dense, 0, KEEPS_MASK},
     {"EinsumDense", einsum_dense, 0, 0},
     {"Embedding", embedding, 0, KEEPS_TYPE},
-    {"Masking", masking, 0, 0},
-    {"Add", merge, BINARY_ADD, 0},
-    {"Subtract", merge, BINARY_SUB, 0},
-    {"Multiply", merge, BINARY_MUL, 0},
-    {"Maximum", merge, BINARY_MAX, 0},
-    {"Minimum", merge, BINARY_MIN, 0},
-    {"Average", average, BINARY_ADD, 0},
+    {"Masking", masking, 0, KEEPS_TYPE},
+    {"Add", merge, BINARY_ADD, KEEPS_TYPE},
+    {"Subtract", merge, BINARY_SUB, KEEPS_TYPE},
+    {"Multiply", merge, BINARY_MUL, KEEPS_TYPE},
+    {"Maximum", merge, BINARY_MAX, KEEPS_TYPE},
+    {"Minimum", merge, BINARY_MIN, KEEPS_TYPE},
+    {"Average", average, BINARY_ADD, KEEPS_TYPE},
     {"Concatenate", concatenate, 0, KEEPS_TYPE},
-    {"Dot", dot, 0, 0},
+    {"Dot", dot, 0, ONLY_FLOATS},
     {"TimeDistributed", time_distributed, 0, KEEPS_MASK | KEEPS_TYPE},
     {"TensorFlowOpLayer", graph_node, 0, KEEPS_TYPE},
-    {"Identity", identity, 0, KEEPS_MASK | KEEPS_TYPE},
-    {"Dropout", dropout, 0, KEEPS_MASK},
-    {"SpatialDropout1D", dropout, 1, KEEPS_MASK},
-    {"SpatialDropout2D", dropout, 2, KEEPS_MASK},
-    {"SpatialDropout3D", dropout, 3, KEEPS_MASK},
-    {"AlphaDropout", training_only, 0, KEEPS_MASK},
-    {"GaussianDropout", training_only, 0, KEEPS_MASK},
-    {"GaussianNoise", training_only, 0, KEEPS_MASK},
-    {"ActivityRegularization", training_only, 0, KEEPS_MASK},
+    {"Identity", identity, 0, KEEPS_TYPE},
+    {"Dropout", dropout, 0, KEEPS_MASK | KEEPS_TYPE},
+    {"SpatialDropout1D", dropout, 1, KEEPS_MASK | KEEPS_TYPE},
+    {"SpatialDropout2D", dropout, 2, KEEPS_MASK | KEEPS_TYPE},
+    {"SpatialDropout3D", dropout, 3, KEEPS_MASK | KEEPS_TYPE},
+    {"AlphaDropout", training_only, 0, KEEPS_MASK | KEEPS_TYPE},
+    {"GaussianDropout", training_only, 0, KEEPS_MASK | KEEPS_TYPE},
+    {"GaussianNoise", training_only, 0, KEEPS_MASK | KEEPS_TYPE},
+    {"ActivityRegularization", activity_penalty, 0, KEEPS_MASK | KEEPS_TYPE},
     {"RandomBrightness", training_only, 0, 0},
     {"RandomContrast", training_only, 0, 0},
     {"RandomFlip", training_only, 0, 0},

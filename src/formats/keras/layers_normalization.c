@@ -19,6 +19,27 @@ static Tensor *along(LayerCall *c, Tensor *weight, unsigned axes) {
     return build_reshape(c->b, weight, sizes_of(c->x->shape, axes, true));
 }
 
+static Tensor *mean_square(Builder *b, Tensor *x, unsigned axes) {
+    return build_reduce(b, REDUCE_MEAN, build_binary(b, BINARY_MUL, x, x), axes, true);
+}
+
+static Tensor *centred(Builder *b, Tensor *x, unsigned axes) {
+    return build_binary(b, BINARY_SUB, x, build_reduce(b, REDUCE_MEAN, x, axes, true));
+}
+
+static Tensor *over_root(Builder *b, Tensor *x, Tensor *square, float epsilon) {
+    square = build_binary_scalar(b, BINARY_ADD, square, epsilon);
+    return build_binary(b, BINARY_MUL, x, build_unary(b, UNARY_RSQRT, square));
+}
+
+static Tensor *standardised(Builder *b, Tensor *x, unsigned axes, float epsilon) {
+    int first = axes ? __builtin_ctz(axes) : 0;
+    if (axes == (1u << x->shape.rank) - (1u << first))
+        return build_layer_norm(b, x, first, epsilon);
+    x = centred(b, x, axes);
+    return over_root(b, x, mean_square(b, x, axes), epsilon);
+}
+
 static Tensor *batch_normalization(LayerCall *c) {
     Builder *b = c->b;
     unsigned axes = config_axes(c);
@@ -41,34 +62,32 @@ static Tensor *batch_normalization(LayerCall *c) {
     Attributes attributes = {.batch_norm = {config_real(c, "epsilon", 1e-3F),
                                             config_real(c, "momentum", 0.99F),
                                             keras_is_trainable(c->layer) && !c->inference_only}};
-    if (call_mask(c, -1, "mask", c->mask) && attributes.batch_norm.trains)
-        call_leave_out(c, "its mask");
-    return build_move_axis(b, build_node(b, OP_BATCH_NORM, &attributes, inputs, 5), -1, axis);
+    bool is_masked = call_mask(c, -1, "mask", c->mask) && !call_is_tfjs(c);
+    if (is_masked && attributes.batch_norm.trains) call_leave_out(c, "its mask");
+    bool measures = c->always_trains && attributes.batch_norm.trains;
+    if (measures) call_leave_out(c, "its batch statistics outside training");
+    if (!measures || c->reader->source->for_training)
+        return build_move_axis(b, build_node(b, OP_BATCH_NORM, &attributes, inputs, 5), -1, axis);
+    if (is_masked) return builder_fail(b, "a mask with training=True is not supported");
+    unsigned others = (1u << (c->x->shape.rank - 1)) - 1;
+    Tensor *y = standardised(b, inputs[0], others, attributes.batch_norm.epsilon);
+    y = build_binary(b, BINARY_ADD, build_binary(b, BINARY_MUL, y, inputs[1]), inputs[2]);
+    return build_move_axis(b, y, -1, axis);
 }
 
-static Tensor *mean_square(Builder *b, Tensor *x, unsigned axes) {
-    return build_reduce(b, REDUCE_MEAN, build_binary(b, BINARY_MUL, x, x), axes, true);
-}
-
-static Tensor *centred(Builder *b, Tensor *x, unsigned axes) {
-    return build_binary(b, BINARY_SUB, x, build_reduce(b, REDUCE_MEAN, x, axes, true));
-}
-
-static Tensor *over_root(Builder *b, Tensor *x, Tensor *square, float epsilon) {
-    square = build_binary_scalar(b, BINARY_ADD, square, epsilon);
-    return build_binary(b, BINARY_MUL, x, build_unary(b, UNARY_RSQRT, square));
-}
-
-static Tensor *standardised(Builder *b, Tensor *x, unsigned axes, float epsilon) {
-    int first = axes ? __builtin_ctz(axes) : 0;
-    if (axes == (1u << x->shape.rank) - (1u << first))
-        return build_layer_norm(b, x, first, epsilon);
-    x = centred(b, x, axes);
-    return over_root(b, x, mean_square(b, x, axes), epsilon);
+/* A weight has the axes in the order in which the layer lists them, and is reshaped, not
+ * transposed, to fit the input. */
+static Shape listed_sizes(LayerCall *c) {
+    int count = 0;
+    const int64_t *axes = argument_ints(c, call_option(c, "axis"), &count);
+    Shape sizes = count ? (Shape){0} : SHAPE(shape_last(c->x->shape));
+    for (int i = 0; i < MIN(count, LIMIT_RANK); i++)
+        sizes.dim[sizes.rank++] = c->x->shape.dim[builder_axis(c->b, axes[i], c->x->shape.rank)];
+    return sizes;
 }
 
 static Tensor *scale_and_shift(LayerCall *c, Tensor *y, unsigned axes, bool scales, bool shifts) {
-    Shape shape = sizes_of(c->x->shape, axes, false);
+    Shape shape = listed_sizes(c);
     if (scales)
         y = build_binary(c->b, BINARY_MUL, y, along(c, call_weight(c, "gamma", shape), axes));
     if (shifts)
@@ -94,7 +113,7 @@ static Tensor *rms_normalization(LayerCall *c) {
     Tensor *y =
         over_root(c->b, c->x, mean_square(c->b, c->x, axes), config_real(c, "epsilon", 1e-6F));
     call_count(c, y, 3);
-    Tensor *scale = call_weight(c, "scale", sizes_of(c->x->shape, axes, false));
+    Tensor *scale = call_weight(c, "scale", listed_sizes(c));
     return build_binary(c->b, BINARY_MUL, y, scale);
 }
 
@@ -124,8 +143,10 @@ static Tensor *unit_normalization(LayerCall *c) {
 /* A statistic from the configuration: one value for all, or one each. */
 static Tensor *given_statistic(LayerCall *c, const char *name, unsigned axes) {
     Tensor *values = argument_tensor(c, call_option(c, name), TYPE_F32);
-    return tensor_count(values) == 1 ? build_reshape(c->b, values, (Shape){0})
-                                     : along(c, values, axes);
+    Shape shape = sizes_of(c->x->shape, axes, false);
+    if (tensor_count(values) == 1) return build_reshape(c->b, values, (Shape){0});
+    if (tensor_count(values) != shape_count(shape)) values = build_broadcast(c->b, values, shape);
+    return along(c, values, axes);
 }
 
 static Tensor *normalization(LayerCall *c) {
@@ -161,7 +182,7 @@ const LayerKind keras_normalization_layers[] = {
     {"BatchNormalizationV1", batch_normalization, 0, KEEPS_MASK},
     {"SyncBatchNormalization", batch_normalization, 0, KEEPS_MASK},
     {"LayerNormalization", layer_normalization, 0, KEEPS_MASK},
-    {"RMSNormalization", rms_normalization, 0, 0},
+    {"RMSNormalization", rms_normalization, 0, ONLY_FLOATS},
     {"GroupNormalization", group_normalization, 0, KEEPS_MASK},
     {"UnitNormalization", unit_normalization, 0, KEEPS_MASK},
     {"Normalization", normalization, 0, KEEPS_MASK_IN_3},

@@ -48,8 +48,10 @@ static void read_cell(Cell *cell, KerasLayer *owner, int32_t inputs) {
         recurrent = gate_of(b, cell, recurrent, 0, 2);
     }
     cell->recurrent = build_move_axis(b, recurrent, 0, 1);
-    if (config_real(c, "dropout", 0) + config_real(c, "recurrent_dropout", 0) > 0)
+    if (config_real(c, "dropout", 0) + config_real(c, "recurrent_dropout", 0) > 0) {
+        call_refuse_random(c);
         call_leave_out(c, "its dropout");
+    }
     config_ignore(c, "implementation|unit_forget_bias");
 }
 
@@ -131,8 +133,10 @@ static Tensor *run_cell(Builder *b, const Cell *cell, Run *run) {
     Builder *body = scan_body(scan);
     Tensor *carried[2] = {0}, *next[2] = {0};
     for (int i = 0; i < count; i++) next[i] = carried[i] = scan_carry(scan, run->states[i]);
-    /* A masked step repeats the output before it, which at the start is not the state. */
-    Tensor *shown = run->mask ? scan_carry(scan, zeros) : carried[0];
+    /* A masked step repeats the output before it, which at the start only tfjs takes from the
+     * state. */
+    Tensor *shown =
+        run->mask ? scan_carry(scan, call_is_tfjs(cell->c) ? run->states[0] : zeros) : carried[0];
     step(body, cell, scan_slice(scan, projected), next);
     Tensor *output = next[0];
     if (run->mask) {
@@ -168,8 +172,8 @@ static Tensor *run_layer(LayerCall *c, Cell *cell, KerasLayer *owner) {
     Tensor *kept[2] = {0};
     for (int i = 0; i < count; i++) {
         Shape shape = SHAPE(run.steps->shape.dim[1], cell->units);
-        run.states[i] =
-            given.count ? given.items[i].tensor : build_filled(b, TYPE_F32, shape, NO_QUANT, 0);
+        run.states[i] = given.count ? build_cast(b, given.items[i].tensor, TYPE_F32)
+                                    : build_filled(b, TYPE_F32, shape, NO_QUANT, 0);
         if (is_stateful) run.states[i] = kept[i] = build_state(b, run.states[i]);
     }
     if (builder_failed(b)) return c->x;
@@ -184,7 +188,7 @@ static Tensor *run_layer(LayerCall *c, Cell *cell, KerasLayer *owner) {
     int64_t units = size_mul(shape_product(c->x->shape, 0, 2), cell->units);
     c->row->macc = size_add(macc, size_mul(units, each + cell_kinds[cell->kind].extra_macc));
     config_ignore(c, "unroll|use_cudnn");
-    if (run.sequences) c->mask = mask ? mask : c->inputs.items[0].mask;
+    if (run.sequences) c->mask = mask && !call_is_tfjs(c) ? mask : c->inputs.items[0].mask;
     return run.sequences ? build_move_axis(b, y, 0, time) : y;
 }
 
@@ -196,13 +200,14 @@ static Tensor *recurrent(LayerCall *c) {
                          call_part(c, "cell", name));
     }
     KerasLayer *layer = call_child(c, "cell", "cell");
-    for (int kind = 0; layer && kind < COUNT_OF(cell_kinds); kind++) {
+    for (int kind = 0; layer && keras_is_in_library(layer->entry) && kind < COUNT_OF(cell_kinds);
+         kind++) {
         if (strcmp(layer->class_name, cell_kinds[kind].class_name) != 0) continue;
         LayerCall options = call_new(c, layer);
         layer->was_built = true;
         call_add_keywords(&options, layer->config, NULL, NULL);
         Tensor *y = run_layer(c, &(Cell){.c = &options, .kind = (CellKind)kind}, layer);
-        config_ignore(&options, "dtype");
+        call_apply_policy(&options, 0);
         call_refuse_unread(&options);
         return y;
     }
@@ -228,7 +233,8 @@ static Values run_direction(LayerCall *c, bool is_backward, Values states) {
     add_keyword(&half, "initial_state", argument_from_values(c->b->region, states));
     bool sequences = json_is_true(keras_field(layer->config, "return_sequences"));
     bool backwards = json_is_true(keras_field(layer->config, "go_backwards"));
-    add_keyword(&half, "zero_output_for_mask", (Argument){.json = json_boolean(sequences)});
+    add_keyword(&half, "zero_output_for_mask",
+                (Argument){.json = json_boolean(sequences && !call_is_tfjs(c))});
     add_keyword(&half, "go_backwards",
                 (Argument){.json = json_boolean(backwards != (is_backward && !has_own))});
     if (json_is_true(keras_field(layer->config, "time_major")))

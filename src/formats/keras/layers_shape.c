@@ -68,11 +68,14 @@ static Tensor *up_sampling(LayerCall *c) {
     config_sizes(c, "size", c->variant, 1, times);
     if (!call_has_rank(c, c->x, c->variant + 2)) return c->x;
     Tensor *x = is_first ? build_move_axis(c->b, c->x, 1, -1) : c->x;
-    if (c->variant == 2) {
-        bool is_linear = config_choice(c, "interpolation", "nearest|bilinear");
-        x = build_resize(c->b, x, is_linear ? RESIZE_LINEAR : RESIZE_NEAREST,
+    bool is_linear = c->variant == 2 && config_choice(c, "interpolation", "nearest|bilinear");
+    if (is_linear && call_is_keras3(c) && x->type != TYPE_F32)
+        return builder_fail(c->b, "it interpolates integers; cast them to float32 first");
+    if (is_linear || (c->variant == 2 && x->type == TYPE_F32)) {
+        x = build_resize(c->b, build_cast(c->b, x, TYPE_F32),
+                         is_linear ? RESIZE_LINEAR : RESIZE_NEAREST,
                          (int64_t)x->shape.dim[1] * times[0], (int64_t)x->shape.dim[2] * times[1],
-                         SAMPLE_HALF_PIXEL);
+                         is_linear && call_is_tfjs(c) ? SAMPLE_ASYMMETRIC : SAMPLE_HALF_PIXEL);
     } else {
         for (int k = 0; k < c->variant; k++) x = build_repeat(c->b, x, 1 + k, times[k]);
     }
@@ -121,9 +124,9 @@ const LayerKind keras_shape_layers[] = {
     {"Cropping1D", cropping, 1, KEEPS_TYPE},
     {"Cropping2D", cropping, 2, KEEPS_TYPE},
     {"Cropping3D", cropping, 3, KEEPS_TYPE},
-    {"UpSampling1D", up_sampling, 1, 0},
-    {"UpSampling2D", up_sampling, 2, 0},
-    {"UpSampling3D", up_sampling, 3, 0},
+    {"UpSampling1D", up_sampling, 1, KEEPS_TYPE},
+    {"UpSampling2D", up_sampling, 2, KEEPS_TYPE},
+    {"UpSampling3D", up_sampling, 3, KEEPS_TYPE},
     {"Resizing", fit_image, FIT_RESIZE, 0},
     {"CenterCrop", fit_image, FIT_CROP, 0},
     {0},

@@ -140,6 +140,7 @@ static Tensor *conv(LayerCall *c) {
     if (!enter_conv(c, &s)) return c->x;
     int32_t filters = config_size(c, "filters"), channels = shape_last(s.x->shape), groups = 1;
     config_sizes(c, "groups", 1, 1, &groups);
+    call_read_adapter(c);
     Tensor *kernel = call_weight(c, "kernel", kernel_shape(&s, channels / groups, filters));
     return finish(c, &s, convolve(c, &s, kernel, bias_of(c, filters), groups));
 }
@@ -159,6 +160,11 @@ static Tensor *depthwise_kernel(LayerCall *c, const Space *s) {
 static Tensor *depthwise(LayerCall *c) {
     Space s;
     if (!enter_conv(c, &s)) return c->x;
+    if (call_is_tfjs(c)) {
+        /* tfjs saves the dilation, but never applies it. */
+        s.dilation[0] = s.dilation[1] = 1;
+        read_padding(c, &s);
+    }
     Tensor *kernel = depthwise_kernel(c, &s), *bias = bias_of(c, shape_last(kernel->shape));
     return finish(c, &s, convolve(c, &s, kernel, bias, shape_last(s.x->shape)));
 }
@@ -250,7 +256,10 @@ static Tensor *pool(LayerCall *c, PoolKind kind) {
 }
 
 static Tensor *max_pool(LayerCall *c) {
-    return pool(c, POOL_MAX);
+    Type type = c->inputs.items[0].tensor->type;
+    if (type != TYPE_F32 && type_size(type) > 2)
+        return builder_fail(c->b, "its input is of %s; cast it to float32 first", type_name(type));
+    return build_cast(c->b, pool(c, POOL_MAX), type);
 }
 
 static Tensor *average_pool(LayerCall *c) {
@@ -262,8 +271,13 @@ static Tensor *global_pool(LayerCall *c, ReduceKind kind) {
     Space s;
     if (!enter(c, &s)) return c->x;
     unsigned axes = ((1u << s.axes) - 1) << 1;
-    bool keeps = config_flag(c, "keepdims", false), is_masked = kind == REDUCE_MEAN && s.axes == 1;
-    Tensor *mask = is_masked ? call_mask(c, -1, "mask", c->inputs.items[0].mask) : NULL, *y;
+    bool keeps = config_flag(c, "keepdims", false),
+         is_masked = kind == REDUCE_MEAN && s.axes == 1 && !call_is_tfjs(c);
+    Tensor *mask = is_masked ? call_weights_mask(c, 1, "mask", c->inputs.items[0].mask) : NULL, *y;
+    /* Keras 2 truncates the mean of integers, and takes the numbers in a mask for weights. */
+    if (mask || (kind == REDUCE_MEAN && (call_is_keras3(c) || call_is_tfjs(c))))
+        s.x = build_cast(b, s.x, TYPE_F32);
+    if (mask && call_is_keras3(c)) mask = build_cast(b, mask, TYPE_BOOL);
     call_count(c, s.x, 1);
     if (mask) {
         mask = build_cast(b, keras_mask_for(b, mask, s.x), TYPE_F32);
@@ -300,11 +314,11 @@ const LayerKind keras_spatial_layers[] = {
     {"AveragePooling1D", average_pool, 1, 0},
     {"AveragePooling2D", average_pool, 2, 0},
     {"AveragePooling3D", average_pool, 3, 0},
-    {"GlobalMaxPooling1D", global_max_pool, 1, 0},
-    {"GlobalMaxPooling2D", global_max_pool, 2, 0},
-    {"GlobalMaxPooling3D", global_max_pool, 3, 0},
-    {"GlobalAveragePooling1D", global_average_pool, 1, 0},
-    {"GlobalAveragePooling2D", global_average_pool, 2, 0},
-    {"GlobalAveragePooling3D", global_average_pool, 3, 0},
+    {"GlobalMaxPooling1D", global_max_pool, 1, KEEPS_TYPE},
+    {"GlobalMaxPooling2D", global_max_pool, 2, KEEPS_TYPE},
+    {"GlobalMaxPooling3D", global_max_pool, 3, KEEPS_TYPE},
+    {"GlobalAveragePooling1D", global_average_pool, 1, KEEPS_TYPE},
+    {"GlobalAveragePooling2D", global_average_pool, 2, KEEPS_TYPE},
+    {"GlobalAveragePooling3D", global_average_pool, 3, KEEPS_TYPE},
     {0},
 };

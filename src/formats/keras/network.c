@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "formats/keras/order.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* One call of one layer. */
@@ -15,7 +16,6 @@ typedef struct {
     bool is_read;   /* by a call that is being built */
     Values outputs; /* none if it failed */
     Turn turn;
-    LIST(const Turn *) unmaskers; /* the calls that take the mask off its first output */
 } Site;
 
 typedef LIST(Site *) Sites;
@@ -47,6 +47,11 @@ static bool holds_cut(const LayerCall *c, const KerasLayer *layer) {
     return false;
 }
 
+static void hang_mask(Region *region, Value *value) {
+    if (!value->slot) value->slot = NEW(region, Tensor *);
+    *value->slot = value->mask;
+}
+
 /* Builds a model's layer. If what it reads has failed, only says whether it is supported. */
 static void apply_listed(LayerCall *c, bool has_inputs, bool is_read) {
     const Strings *cuts = cuts_of(c);
@@ -66,9 +71,26 @@ static void apply_listed(LayerCall *c, bool has_inputs, bool is_read) {
         keras_kind(c);
         import_end(c->reader->im, row, NULL);
     }
+    for (int i = 0; i < c->outputs.count; i++) hang_mask(c->b->region, &c->outputs.items[i]);
     for (int i = 0; c->outputs.count && i < cuts->count; i++)
         if (!c->reader->cuts[i] && strcmp(cuts->items[i], c->layer->name) == 0)
             c->reader->cuts[i] = c->outputs.items[0].tensor;
+}
+
+/* TYPE_COUNT if it is none of ours. */
+static Type input_type(const KerasLayer *layer) {
+    return keras_type_named(json_text_at(layer->config, "dtype", "float32"));
+}
+
+/* A nested model casts what it is given to the type of its input. */
+static void conform(LayerCall *c, const KerasLayer *input, Value *value) {
+    Type type = input_type(input);
+    if (type == TYPE_COUNT)
+        builder_fail(c->b, "the type of the input '%s' is not supported",
+                     printable(c->b->region, input->name));
+    else if (type != value->tensor->type)
+        *value = (Value){.tensor = build_cast(c->b, value->tensor, type), .mask = value->mask};
+    hang_mask(c->b->region, value);
 }
 
 static void apply_sequential(LayerCall *c) {
@@ -77,7 +99,10 @@ static void apply_sequential(LayerCall *c) {
     c->outputs = c->inputs;
     for (int i = 0; i < count && !builder_failed(c->b); i++) {
         LayerCall inner = call_new(c, c->layer->children.items[i]);
-        if (is_input_layer(inner.layer)) continue;
+        if (is_input_layer(inner.layer)) {
+            if (c->outputs.count == 1) conform(c, inner.layer, &c->outputs.items[0]);
+            continue;
+        }
         LIST_PUSH(c->b->region, inner.arguments, argument_from_values(c->b->region, c->outputs));
         apply_listed(&inner, c->outputs.count, !c->cuts_only || i + 1 < count);
         c->outputs = inner.outputs;
@@ -119,9 +144,7 @@ static Value demand(void *context, const json_t *reference) {
     json_to_int(json_array_get(reference, 2), &index);
     if (index >= 0 && index < site->outputs.count) {
         Value value = site->outputs.items[index];
-        for (int i = 0; !index && i < site->unmaskers.count; i++)
-            if (f->in_outputs || site->unmaskers.items[i]->time < f->current->turn.time)
-                value.mask = NULL;
+        if (value.slot) value.mask = *value.slot;
         return value;
     }
     if (site->outputs.count)
@@ -218,15 +241,6 @@ static Values visit_edge(Frame *f, const char *key, Resolver *visit) {
     return results;
 }
 
-/* TYPE_COUNT if it is none of ours. */
-static Type input_type(const KerasLayer *layer) {
-    const char *name = json_text_at(layer->config, "dtype", "float32");
-    if (strstr(name, "float")) return TYPE_F32;
-    Type type = TYPE_F32;
-    while (type < TYPE_COUNT && strcmp(name, type_name(type)) != 0) type++;
-    return type;
-}
-
 static Values declare_input(const Reader *reader, const KerasLayer *layer) {
     Importer *im = reader->im;
     const KerasLayer *declarer;
@@ -269,8 +283,7 @@ static void bind_inputs(Frame *f) {
             continue;
         }
         Value value = c->inputs.items[i];
-        Type type = input_type(site->layer);
-        if (type != TYPE_COUNT) value.tensor = build_cast(c->b, value.tensor, type);
+        conform(c, site->layer, &value);
         LIST_PUSH(f->region, site->outputs, value);
     }
     f->stack.count = 0;
@@ -279,35 +292,67 @@ static void bind_inputs(Frame *f) {
 static Value note_read(void *context, const json_t *reference) {
     Frame *f = context;
     Site *site = site_of(f, reference);
-    if (!site) return (Value){0};
-    LIST_PUSH(f->region, f->current->turn.reads, &site->turn);
-    if (f->current->layer && strcmp(f->current->layer->class_name, "MultiHeadAttention") == 0)
-        LIST_PUSH(f->region, site->unmaskers, &f->current->turn);
+    if (site) LIST_PUSH(f->region, f->current->turn.reads, &site->turn);
     return (Value){0};
 }
 
-/* Since Keras 3.7, MultiHeadAttention takes the masks off its inputs, for all who read them later.
- */
-static void find_unmaskers(Frame *f) {
-    const KerasSource *source = f->outer->reader->source;
-    if (source->version < 3 || source->minor_version < 7) return;
+static int compare_times(const void *a, const void *b) {
+    int64_t first = (*(Site *const *)a)->turn.time, second = (*(Site *const *)b)->turn.time;
+    return (first > second) - (first < second);
+}
+
+static void build_in_keras_order(Frame *f) {
+    Sites all = {0};
     for (int i = 0; i < f->outer->layer->children.count; i++)
         for (int k = 0; k < f->sites[i].count; k++) {
             LayerCall c = call_new(f->outer, f->sites[i].items[k]->layer);
             read_arguments(f, f->sites[i].items[k], note_read, &c);
+            LIST_PUSH(f->region, all, f->current);
         }
     f->current = NEW(f->region, Site);
     f->in_outputs = true;
     visit_edge(f, "output_layers", note_read);
     f->in_outputs = false;
     keras_order_calls(f->region, &f->current->turn);
+    if (all.count) qsort(all.items, (size_t)all.count, sizeof(Site *), compare_times);
+    for (int i = all.count; i-- > 0;)
+        if (all.items[i]->turn.is_seen) LIST_PUSH(f->region, f->stack, all.items[i]);
+    build_stacked(f);
+}
+
+/* tfjs works back from one output after another, as the stack does. */
+static Value build_in_tfjs_order(void *context, const json_t *reference) {
+    demand(context, reference);
+    build_stacked(context);
+    return (Value){0};
+}
+
+/* Checkpoints and --train-last go by the order of weights, which is that of the file's layers. */
+static void restore_weight_order(const Frame *f, int first) {
+    const KerasLayer *model = f->outer->layer;
+    KerasWeights *all = &f->outer->reader->source->weights;
+    KerasWeights *by_layer = NEW_ARRAY(f->region, KerasWeights, model->children.count);
+    for (int i = first; i < all->count; i++) {
+        const KerasLayer *layer = all->items[i]->layer;
+        while (layer->parent != model) layer = layer->parent;
+        LIST_PUSH(f->region, by_layer[layer->index], all->items[i]);
+    }
+    for (int i = 0; i < model->children.count; i++)
+        for (int k = 0; k < by_layer[i].count; k++) all->items[first++] = by_layer[i].items[k];
 }
 
 static void apply_functional(LayerCall *c) {
     Frame f = {.outer = c, .region = c->b->region, .error = c->b->error};
     list_sites(&f);
-    find_unmaskers(&f);
     bind_inputs(&f);
+    if (c->reader->follows_order && !c->cuts_only) {
+        int first = c->reader->source->weights.count;
+        if (call_is_tfjs(c))
+            visit_edge(&f, "output_layers", build_in_tfjs_order);
+        else
+            build_in_keras_order(&f);
+        restore_weight_order(&f, first);
+    }
     /* In the file's order; for cuts from the end, so that what a later one reads is built whole. */
     int count = c->layer->children.count;
     for (int i = 0; i < count; i++) {
@@ -327,13 +372,37 @@ static void apply_functional(LayerCall *c) {
     if (!f.lacks_value) c->outputs = outputs;
 }
 
+/* Masks that a nested model is called with go onto its inputs. In tfjs none goes in or out. */
+static void bind_masks(LayerCall *c) {
+    const Argument *masks = call_option(c, "mask");
+    for (int i = 0; i < c->inputs.count; i++) {
+        Value *input = &c->inputs.items[i];
+        const Argument *mask = masks && i < masks->count ? &masks->items[i] : masks;
+        if (call_is_tfjs(c)) *input = (Value){.tensor = input->tensor};
+        if (mask && mask->value.tensor)
+            input->mask = build_cast(c->b, mask->value.tensor, TYPE_BOOL);
+        else if (mask && !json_is_null(mask->json))
+            argument_refuse(c, masks);
+        else if (mask && !call_is_keras3(c))
+            input->mask = NULL;
+    }
+}
+
 void call_apply_model(LayerCall *c) {
+    bool saw_mask = c->reader->saw_mask;
+    bind_masks(c);
     if (keras_is_sequential(c->layer)) {
         if (!c->layer->parent) c->inputs = declare_input(c->reader, c->layer);
         apply_sequential(c);
     } else {
         apply_functional(c);
     }
+    if (!call_is_tfjs(c) || !c->layer->parent) return;
+    for (int i = 0; i < c->outputs.count; i++)
+        c->outputs.items[i] = (Value){.tensor = c->outputs.items[i].tensor};
+    /* The outer model has keywords to share only once it has met a mask. */
+    c->reader->saw_mask = saw_mask;
+    if (!saw_mask) c->reader->last_mask = NULL;
 }
 
 static void list_names(Region *region, const Argument *list, const char *key, Strings *names) {
@@ -366,9 +435,20 @@ static void declare_outputs(const LayerCall *c) {
     }
 }
 
+/* Whether the tree has a layer through which one call can change the mask that another sees. */
+static bool order_shows(const KerasSource *source, const KerasLayer *layer) {
+    for (int i = 0; i < layer->children.count; i++)
+        if (order_shows(source, layer->children.items[i])) return true;
+    if (!source->by_tfjs)
+        return source->version >= 3 && strcmp(layer->class_name, "MultiHeadAttention") == 0;
+    return json_is_true(keras_field(layer->config, "mask_zero")) ||
+           strcmp(layer->class_name, "Masking") == 0;
+}
+
 void keras_build(Importer *im, KerasSource *source) {
     const Strings *cuts = &im->options->cuts;
-    Reader reader = {im, source, NEW_ARRAY(im->region, Tensor *, cuts->count), 0, 0};
+    Reader reader = {im, source, NEW_ARRAY(im->region, Tensor *, cuts->count),
+                     .follows_order = order_shows(source, source->root)};
     for (int i = 0; i < source->weights.count; i++) source->weights.items[i]->parameter = NULL;
     source->left_out = (Strings){0};
     LayerCall c = {.reader = &reader, .b = im->b, .layer = source->root, .cuts_only = cuts->count};

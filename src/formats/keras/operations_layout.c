@@ -94,8 +94,9 @@ static Tensor *join(LayerCall *c) {
     const Argument *list = call_argument(c, 0, "values|xs|x");
     int count = list ? MAX(list->count, 1) : 0;
     Tensor **pieces = NEW_ARRAY(c->b->region, Tensor *, count);
+    Type type = call_common_type(c, list, NULL, false);
     for (int i = 0; i < count; i++)
-        pieces[i] = argument_tensor(c, list->count ? &list->items[i] : list, c->x->type);
+        pieces[i] = argument_as(c, list->count ? &list->items[i] : list, type);
     return (c->variant ? build_stack : build_concat)(c->b, pieces, count, call_axis(c, 1, 0));
 }
 
@@ -175,7 +176,8 @@ static void read_slice_entry(LayerCall *c, const Argument *entry, StridedSlice *
 
 static Tensor *get_item(LayerCall *c) {
     const Argument *key = call_argument(c, 1, "slice_spec|key");
-    if (!key || key->count > 2 * LIMIT_RANK) return argument_refuse(c, key);
+    if (!key || (key->dtype && key->is_list) || key->count > 2 * LIMIT_RANK)
+        return argument_refuse(c, key);
     int64_t begin[2 * LIMIT_RANK] = {0}, end[2 * LIMIT_RANK] = {0}, strides[2 * LIMIT_RANK] = {0};
     StridedSlice slice = {.begin = begin, .end = end, .strides = strides};
     bool is_tuple = json_is_array(key->json);
@@ -186,12 +188,13 @@ static Tensor *get_item(LayerCall *c) {
 }
 
 static Tensor *gather(LayerCall *c) {
-    Tensor *x = argument_tensor(c, call_argument(c, 0, FIRST_OPERAND), TYPE_F32);
+    const Argument *table = call_argument(c, 0, FIRST_OPERAND);
+    Tensor *x = argument_as(c, table, call_common_type(c, table, NULL, false));
     Tensor *indices = argument_tensor(c, call_argument(c, 1, "indices"), TYPE_I32);
     int32_t batch_axes = 0;
     config_sizes(c, "batch_dims", 1, 0, &batch_axes);
     if (call_is_keras3(c) && !call_option(c, "axis")) x = build_reshape(c->b, x, SHAPE(-1));
-    return build_gather(c->b, x, indices, call_axis(c, -1, batch_axes), batch_axes);
+    return keras_take(c, x, indices, call_axis(c, -1, batch_axes), batch_axes);
 }
 
 static Tensor *resize(LayerCall *c) {
@@ -199,7 +202,13 @@ static Tensor *resize(LayerCall *c) {
     config_refuse(c, "antialias|preserve_aspect_ratio|crop_to_aspect_ratio|pad_to_aspect_ratio");
     config_ignore(c, "fill_mode|fill_value");
     config_choice(c, "data_format", "channels_last");
-    return keras_resize(c, c->x, "method|interpolation", size.dim[0], size.dim[1]);
+    /* TensorFlow interpolates integers into floats; Keras 3 casts them back. */
+    Type type = c->inputs.items[0].tensor->type;
+    bool is_nearest = config_choice(c, "method|interpolation", "bilinear|nearest");
+    if (type != TYPE_F32 && (is_nearest ? type_size(type) > 2 : call_is_keras3(c)))
+        return builder_fail(c->b, "its input is of %s; cast it to float32 first", type_name(type));
+    Tensor *y = keras_resize(c, c->x, "method|interpolation", size.dim[0], size.dim[1]);
+    return is_nearest ? build_cast(c->b, y, type) : y;
 }
 
 static Tensor *move_blocks(LayerCall *c) {

@@ -6,38 +6,45 @@
 
 #include <string.h>
 
-#define SECOND_OPERAND "y|x2|b"
+#define SECOND_OPERAND "y|x2|b|bias"
 
-enum { SWAPPED = 1 << 8, NEGATED = 1 << 9 };
+enum { SWAPPED = 1 << 8, NEGATED = 1 << 9, LOGICAL = 1 << 10 };
 
-/* A number takes the type of the tensor beside it; unlike types meet in float. */
-static void operands(LayerCall *c, const Argument *first, const Argument *second, Tensor **pair) {
-    Type type = c->x->type;
-    for (int i = 0; i < 2; i++) {
-        const Argument *argument = i ? second : first;
-        if (!argument) continue;
-        const Tensor *tensor = argument->value.tensor;
-        if (tensor ? tensor->type != type && call_is_keras3(c) : json_is_real(argument->json))
-            type = TYPE_F32;
-    }
-    for (int i = 0; i < 2; i++)
-        pair[i] = build_cast(c->b, argument_tensor(c, i ? second : first, type), type);
+static void operands(LayerCall *c, const Argument *first, const Argument *second, Type type,
+                     Tensor **pair) {
+    for (int i = 0; i < 2; i++) pair[i] = argument_as(c, i ? second : first, type);
 }
 
 static Tensor *binary(LayerCall *c) {
-    Tensor *pair[2];
-    bool swaps = c->variant & SWAPPED;
-    operands(c, call_argument(c, 0, FIRST_OPERAND), call_argument(c, 1, SECOND_OPERAND), pair);
+    const Argument *first = call_argument(c, 0, FIRST_OPERAND),
+                   *second = call_argument(c, 1, SECOND_OPERAND);
     BinaryKind kind = (BinaryKind)(c->variant % SWAPPED);
-    for (int i = 0; kind == BINARY_DIV && i < 2; i++) pair[i] = build_cast(c->b, pair[i], TYPE_F32);
+    bool swaps = c->variant & SWAPPED, adapts = kind < BINARY_EQUAL && kind != BINARY_FLOOR_MOD;
+    Type type = c->variant & LOGICAL ? TYPE_BOOL
+                : kind == BINARY_DIV ? TYPE_F32
+                                     : call_common_type(c, first, second, adapts);
+    Tensor *pair[2];
+    operands(c, first, second, type, pair);
     Tensor *y = build_binary(c->b, kind, pair[swaps], pair[!swaps]);
     call_count(c, y, 1);
     return c->variant & NEGATED ? build_not(c->b, y) : y;
 }
 
+static Tensor *bias_add(LayerCall *c) {
+    config_choice(c, "data_format", "nhwc");
+    return binary(c);
+}
+
+/* Keras 3 counts with bools. */
+static Tensor *as_numbers(LayerCall *c, Tensor *x) {
+    return x->type == TYPE_BOOL ? build_cast(c->b, x, TYPE_I32) : x;
+}
+
 static Tensor *square(LayerCall *c) {
-    call_count(c, c->x, 1);
-    return build_binary(c->b, BINARY_MUL, c->x, c->x);
+    Tensor *x = as_numbers(c, c->x);
+    call_inputs_type(c);
+    call_count(c, x, 1);
+    return build_binary(c->b, BINARY_MUL, x, x);
 }
 
 static Tensor *squared_difference(LayerCall *c) {
@@ -53,6 +60,21 @@ static Tensor *unary(LayerCall *c) {
     call_count(c, c->x, c->variant < UNARY_SQRT ? 1 : 10);
     if (config_int(c, "decimals", 0)) return argument_refuse(c, call_option(c, "decimals"));
     return build_unary(c->b, (UnaryKind)c->variant, c->x);
+}
+
+/* Of floats, or exactly of integers. */
+static Tensor *exact_unary(LayerCall *c) {
+    Builder *b = c->b;
+    Type type = call_inputs_type(c);
+    if (type == TYPE_F32) return unary(c);
+    if (config_int(c, "decimals", 0)) return argument_refuse(c, call_option(c, "decimals"));
+    bool is_unsigned = type == TYPE_U8 || type == TYPE_BOOL;
+    if (c->variant == UNARY_ROUND || (c->variant == UNARY_ABS && is_unsigned)) return c->x;
+    call_count(c, c->x, 1);
+    if (c->variant == UNARY_SIGN) return keras_clip(b, c->x, -1, 1);
+    Tensor *negated =
+        build_binary(b, BINARY_SUB, build_filled(b, type, (Shape){0}, NO_QUANT, 0), c->x);
+    return c->variant == UNARY_NEG ? negated : build_binary(b, BINARY_MAX, c->x, negated);
 }
 
 static Tensor *log_of_successor(LayerCall *c) {
@@ -86,6 +108,10 @@ static Tensor *swish(LayerCall *c) {
 
 static Tensor *softmax(LayerCall *c) {
     int64_t axis = call_axis(c, 1, -1);
+    if (call_is_none(c, "axis")) {
+        Tensor *flat = build_reshape(c->b, c->x, SHAPE(-1));
+        return build_reshape(c->b, keras_activation_named(c, c->kind->name, flat), c->x->shape);
+    }
     Tensor *y = keras_activation_named(c, c->kind->name, build_move_axis(c->b, c->x, axis, -1));
     return build_move_axis(c->b, y, -1, axis);
 }
@@ -94,24 +120,22 @@ static Tensor *clip(LayerCall *c) {
     float low = argument_real(c, call_argument(c, 1, "clip_value_min|x_min"), -INFINITY);
     float high = argument_real(c, call_argument(c, 2, "clip_value_max|x_max"), INFINITY);
     call_count(c, c->x, 1);
-    return build_clamp(c->b, c->x, CLAMP(low, high));
+    if (c->x->type != TYPE_F32 && (fabsf(low) > 0x1p24F || fabsf(high) > 0x1p24F))
+        return builder_fail(c->b, "a bound on integers past 2^24 is not supported");
+    return keras_clip(c->b, as_numbers(c, c->x), low, high);
 }
 
 static Tensor *where(LayerCall *c) {
     Tensor *condition = call_mask(c, 0, "condition", NULL), *pair[2];
     const Argument *yes = call_argument(c, 1, "x|x1"), *no = call_argument(c, 2, "y|x2");
     if (!condition || !yes || !no) return argument_refuse(c, NULL);
-    c->x = yes->value.tensor ? yes->value.tensor : argument_tensor(c, no, TYPE_F32);
-    operands(c, yes, no, pair);
+    operands(c, yes, no, call_common_type(c, yes, no, true), pair);
     return build_select(c->b, condition, pair[0], pair[1]);
 }
 
 static Tensor *cast(LayerCall *c) {
-    const Argument *type = call_argument(c, 1, "dtype");
-    const char *name = type ? json_string_value(type->json) : NULL;
-    for (Type t = TYPE_F32; name && t < TYPE_COUNT; t++)
-        if (strcmp(name, type_name(t)) == 0) return build_cast(c->b, c->x, t);
-    return argument_refuse(c, type);
+    c->x = build_cast(c->b, c->x, argument_type(c, call_argument(c, 1, "dtype"), c->x->type));
+    return call_pass(c);
 }
 
 static Tensor *identity(LayerCall *c) {
@@ -124,9 +148,8 @@ static Tensor *stop_gradient(LayerCall *c) {
 }
 
 static Tensor *filled_like(LayerCall *c) {
-    c->x = build_filled(c->b, c->x->type, c->x->shape, NO_QUANT, c->variant);
-    const Argument *type = call_option(c, "dtype");
-    return type && json_is_string(type->json) ? cast(c) : c->x;
+    Type type = argument_type(c, call_argument(c, 1, "dtype"), c->x->type);
+    return build_filled(c->b, type, c->x->shape, NO_QUANT, c->variant);
 }
 
 static bool keeps_axes(LayerCall *c) {
@@ -136,6 +159,36 @@ static bool keeps_axes(LayerCall *c) {
 static Tensor *reduce(LayerCall *c) {
     call_count(c, c->x, 1);
     return build_reduce(c->b, (ReduceKind)c->variant, c->x, call_axes(c, 1), keeps_axes(c));
+}
+
+/* Keras 3 adds and multiplies narrow integers in 32 bits. */
+static Tensor *accumulate(LayerCall *c) {
+    Type type = call_inputs_type(c);
+    if (type != TYPE_F32 && type_size(type) < 4) {
+        c->is_uint32 = type == TYPE_U8;
+        type = c->is_uint32 ? TYPE_I64 : TYPE_I32;
+    }
+    c->x = build_cast(c->b, c->x, type);
+    return reduce(c);
+}
+
+static Tensor *average(LayerCall *c) {
+    Builder *b = c->b;
+    const Argument *given = call_argument(c, 1, "weights");
+    unsigned axes = call_axes(c, -1);
+    call_count(c, c->x, 1);
+    if (!given) return build_reduce(b, REDUCE_MEAN, c->x, axes, false);
+    Tensor *weights = argument_as(c, given, TYPE_F32);
+    if (weights->shape.rank != c->x->shape.rank) {
+        if (weights->shape.rank != 1 || !axes || axes & (axes - 1))
+            return argument_refuse(c, given);
+        Shape shape = c->x->shape;
+        for (int k = 0; k < shape.rank; k++) shape.dim[k] = axes >> k & 1 ? -1 : 1;
+        weights = build_reshape(b, weights, shape);
+    }
+    Tensor *sum =
+        build_reduce(b, REDUCE_SUM, build_binary(b, BINARY_MUL, c->x, weights), axes, false);
+    return build_binary(b, BINARY_DIV, sum, build_reduce(b, REDUCE_SUM, weights, axes, false));
 }
 
 static Tensor *reduce_flags(LayerCall *c) {
@@ -169,18 +222,33 @@ static Tensor *normalize(LayerCall *c) {
 static Tensor *cumulative_sum(LayerCall *c) {
     bool is_flat = call_is_keras3(c) && !call_argument(c, 1, "axis");
     Tensor *x = is_flat ? build_reshape(c->b, c->x, SHAPE(-1)) : c->x;
+    x = as_numbers(c, build_cast(c->b, x, argument_type(c, call_option(c, "dtype"), x->type)));
+    if (!call_option(c, "dtype")) call_inputs_type(c);
     bool is_exclusive = config_flag(c, "exclusive", false);
     return build_cumulative_sum(c->b, x, call_axis(c, 1, 0), is_exclusive,
                                 config_flag(c, "reverse", false));
 }
 
+static Tensor *integer_matmul(Builder *b, Tensor *x, Tensor *y) {
+    if (type_size(x->type) < 4 || x->shape.rank < 2 || y->shape.rank < 2)
+        return builder_fail(b, "it multiplies %s by %s; cast them to float32 first",
+                            tensor_text(b->region, x), tensor_text(b->region, y));
+    Tensor *terms =
+        build_binary(b, BINARY_MUL, build_expand_dims(b, x, -1), build_expand_dims(b, y, -3));
+    return build_reduce(b, REDUCE_SUM, terms, 1u << builder_axis(b, -2, terms->shape.rank), false);
+}
+
 static Tensor *matmul(LayerCall *c) {
     Tensor *pair[2];
-    operands(c, call_argument(c, 0, FIRST_OPERAND), call_argument(c, 1, SECOND_OPERAND), pair);
+    const Argument *first = call_argument(c, 0, FIRST_OPERAND),
+                   *second = call_argument(c, 1, SECOND_OPERAND);
+    Type type = call_common_type(c, first, second, false);
+    operands(c, first, second, type, pair);
     if (config_flag(c, "transpose_a", false)) pair[0] = build_move_axis(c->b, pair[0], -1, -2);
     if (config_flag(c, "transpose_b", false)) pair[1] = build_move_axis(c->b, pair[1], -1, -2);
     config_refuse(c, "adjoint_a|adjoint_b");
-    Tensor *y = build_matmul(c->b, pair[0], pair[1], NO_QUANT);
+    Tensor *y = type == TYPE_F32 ? build_matmul(c->b, pair[0], pair[1], NO_QUANT)
+                                 : integer_matmul(c->b, pair[0], pair[1]);
     call_count(c, y, shape_last(pair[0]->shape));
     return y;
 }
@@ -189,13 +257,18 @@ static Tensor *einsum(LayerCall *c) {
     const Argument *equation = call_option(c, "subscripts");
     if (!equation || !json_is_string(equation->json)) return argument_refuse(c, equation);
     Tensors all = {0};
-    for (const Argument *next; (next = call_argument(c, all.count, ""));)
-        LIST_PUSH(c->b->region, all, argument_tensor(c, next, TYPE_F32));
+    bool has_float = false;
+    for (const Argument *next; (next = call_argument(c, all.count, ""));) {
+        has_float |= call_common_type(c, next, NULL, false) == TYPE_F32;
+        LIST_PUSH(c->b->region, all, argument_as(c, next, TYPE_F32));
+    }
+    if (!has_float) return builder_fail(c->b, "it multiplies integers; cast them to float32 first");
     return build_einsum(c->b, json_string_value(equation->json), all.items, all.count);
 }
 
 const LayerKind keras_math_operations[] = {
     {"add", binary, BINARY_ADD, KEEPS_TYPE},
+    {"bias_add", bias_add, BINARY_ADD, KEEPS_TYPE},
     {"subtract", binary, BINARY_SUB, KEEPS_TYPE},
     {"multiply", binary, BINARY_MUL, KEEPS_TYPE},
     {"divide", binary, BINARY_DIV, KEEPS_TYPE},
@@ -210,8 +283,8 @@ const LayerKind keras_math_operations[] = {
     {"power", binary, BINARY_POW, KEEPS_TYPE},
     {"maximum", binary, BINARY_MAX, KEEPS_TYPE},
     {"minimum", binary, BINARY_MIN, KEEPS_TYPE},
-    {"logical_and", binary, BINARY_MIN, KEEPS_TYPE},
-    {"logical_or", binary, BINARY_MAX, KEEPS_TYPE},
+    {"logical_and", binary, BINARY_MIN | LOGICAL, KEEPS_TYPE},
+    {"logical_or", binary, BINARY_MAX | LOGICAL, KEEPS_TYPE},
     {"equal", binary, BINARY_EQUAL, KEEPS_TYPE},
     {"eq", binary, BINARY_EQUAL, KEEPS_TYPE},
     {"not_equal", binary, BINARY_EQUAL | NEGATED, KEEPS_TYPE},
@@ -223,14 +296,14 @@ const LayerKind keras_math_operations[] = {
     {"squared_difference", squared_difference, BINARY_SUB, KEEPS_TYPE},
     {"square", square, 0, KEEPS_TYPE},
     {"logical_not", logical_not, 0, KEEPS_TYPE},
-    {"reciprocal", reciprocal, 0, 0},
-    {"abs", unary, UNARY_ABS, 0},
-    {"absolute", unary, UNARY_ABS, 0},
-    {"negative", unary, UNARY_NEG, 0},
-    {"sign", unary, UNARY_SIGN, 0},
+    {"reciprocal", reciprocal, 0, ONLY_FLOATS},
+    {"abs", exact_unary, UNARY_ABS, KEEPS_TYPE},
+    {"absolute", exact_unary, UNARY_ABS, KEEPS_TYPE},
+    {"negative", exact_unary, UNARY_NEG, KEEPS_TYPE},
+    {"sign", exact_unary, UNARY_SIGN, KEEPS_TYPE},
     {"floor", unary, UNARY_FLOOR, 0},
     {"ceil", unary, UNARY_CEIL, 0},
-    {"round", unary, UNARY_ROUND, 0},
+    {"round", exact_unary, UNARY_ROUND, KEEPS_TYPE},
     {"sqrt", unary, UNARY_SQRT, 0},
     {"rsqrt", unary, UNARY_RSQRT, 0},
     {"exp", unary, UNARY_EXP, 0},
@@ -241,8 +314,8 @@ const LayerKind keras_math_operations[] = {
     {"atan", unary, UNARY_ATAN, 0},
     {"arctan", unary, UNARY_ATAN, 0},
     {"erf", unary, UNARY_ERF, 0},
-    {"relu", activation, 0, 0},
-    {"relu6", activation, 0, 0},
+    {"relu", activation, 0, KEEPS_TYPE},
+    {"relu6", activation, 0, KEEPS_TYPE},
     {"sigmoid", activation, 0, 0},
     {"tanh", activation, 0, 0},
     {"softplus", activation, 0, 0},
@@ -260,20 +333,21 @@ const LayerKind keras_math_operations[] = {
     {"leaky_relu", with_slope, UNARY_LEAKY_RELU, 0},
     {"softmax", softmax, 0, 0},
     {"log_softmax", softmax, 0, 0},
-    {"clip", clip, 0, 0},
-    {"clip_by_value", clip, 0, 0},
+    {"clip", clip, 0, KEEPS_TYPE},
+    {"clip_by_value", clip, 0, KEEPS_TYPE},
     {"where", where, 0, KEEPS_TYPE},
     {"cast", cast, 0, KEEPS_TYPE},
     {"identity", identity, 0, KEEPS_TYPE},
-    {"convert_to_tensor", identity, 0, KEEPS_TYPE},
+    {"convert_to_tensor", cast, 0, KEEPS_TYPE},
     {"stop_gradient", stop_gradient, 0, KEEPS_TYPE},
     {"zeros_like", filled_like, 0, KEEPS_TYPE},
     {"ones_like", filled_like, 1, KEEPS_TYPE},
-    {"sum", reduce, REDUCE_SUM, KEEPS_TYPE},
+    {"sum", accumulate, REDUCE_SUM, KEEPS_TYPE},
     {"reduce_sum", reduce, REDUCE_SUM, KEEPS_TYPE},
+    {"average", average, 0, 0},
     {"mean", reduce, REDUCE_MEAN, 0},
     {"reduce_mean", reduce, REDUCE_MEAN, KEEPS_TYPE},
-    {"prod", reduce, REDUCE_PRODUCT, KEEPS_TYPE},
+    {"prod", accumulate, REDUCE_PRODUCT, KEEPS_TYPE},
     {"reduce_prod", reduce, REDUCE_PRODUCT, KEEPS_TYPE},
     {"max", reduce, REDUCE_MAX, KEEPS_TYPE},
     {"amax", reduce, REDUCE_MAX, KEEPS_TYPE},

@@ -47,6 +47,7 @@ typedef struct {
     Bytes weights_image;
     int version, minor_version; /* the first is 2 or 3, and tfjs counts as 2 */
     const char *version_text;
+    bool by_tfjs;           /* tfjs saved it, so its rules hold where they differ from Keras's */
     json_t *topology;       /* {class_name, config} */
     const json_t *training; /* `training_config` or `compile_config`; may be NULL */
     const json_t *metadata; /* metadata.json, or NULL */

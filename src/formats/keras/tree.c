@@ -50,6 +50,14 @@ bool keras_is_trainable(const KerasLayer *layer) {
     return !layer;
 }
 
+bool keras_is_in_library(const json_t *entry) {
+    const char *module = json_text_at(entry, "module", "");
+    size_t length = strcspn(module, ".");
+    return !json_object_get(entry, "module") ||
+           (length == 5 && strncmp(module, "keras", length) == 0) ||
+           (length == 8 && strncmp(module, "tf_keras", length) == 0);
+}
+
 bool keras_is_sequential(const KerasLayer *model) {
     return strcmp(model->class_name, "Sequential") == 0;
 }
@@ -90,6 +98,12 @@ static const char *class_of(const json_t *entry) {
     return json_string_value(keras_field(entry, "class_name"));
 }
 
+static bool is_model_class(const KerasLayer *layer) {
+    return keras_is_in_library(layer->entry) &&
+           (keras_is_sequential(layer) || strcmp(layer->class_name, "Functional") == 0 ||
+            strcmp(layer->class_name, "Model") == 0);
+}
+
 static bool add_children(Region *region, const KerasSource *source, KerasLayer *model,
                          Error *error) {
     json_t *list =
@@ -99,6 +113,11 @@ static bool add_children(Region *region, const KerasSource *source, KerasLayer *
                     "the file lists no layers for '%s'\n"
                     "  a subclassed model's layers are in its code: export it to TFLite or ONNX",
                     printable(region, model->name));
+    if (!is_model_class(model))
+        return FAIL(error,
+                    "'%s' is of the custom class '%s', whose code is not in the file\n"
+                    "  if it only runs its layers, save keras.Model(model.inputs, model.outputs)",
+                    printable(region, model->name), printable(region, model->class_name));
     Map counts = {0};
     for (size_t i = 0; i < json_array_size(list); i++) {
         size_t names = model->by_name.count;
@@ -136,9 +155,11 @@ KerasLayer *keras_add_layer(Region *region, const KerasSource *source, KerasLaye
     layer->class_name = class_name;
     layer->entry = entry;
     layer->config = config;
-    layer->trainable = !json_is_false(keras_field(config, "trainable"));
-    layer->is_model = !parent || keras_is_sequential(layer) ||
-                      strcmp(class_name, "Functional") == 0 || strcmp(class_name, "Model") == 0;
+    layer->is_model = !parent || is_model_class(layer);
+    /* In Keras 3, freezing a model only sets its layers' flags, which may be set back. */
+    bool leaves_to_layers =
+        source->version >= 3 && layer->is_model && (parent || keras_is_sequential(layer));
+    layer->trainable = leaves_to_layers || !json_is_false(keras_field(config, "trainable"));
     layer->is_operation = !layer->is_model && is_operation(source, layer);
     return !layer->is_model || add_children(region, source, layer, error) ? layer : NULL;
 }

@@ -9,6 +9,8 @@ KerasLayer *keras_add_layer(Region *region, const KerasSource *source, KerasLaye
                             json_t *entry, const char *key, Error *error);
 /* A child with no configuration. */
 KerasLayer *keras_add_part(Region *region, KerasLayer *parent, const char *key, const char *name);
+/* Whether the file places its class in Keras, or says nothing of where it comes from. */
+bool keras_is_in_library(const json_t *entry);
 bool keras_is_sequential(const KerasLayer *model);
 /* The shape, with the batch axis, that an input layer or a Sequential model declares, or NULL.
  * `*declarer` is the layer that does. */

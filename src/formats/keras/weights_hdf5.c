@@ -98,7 +98,7 @@ static void append_all(Region *region, const KerasLayer *layer, KerasWeights *li
 
 static void append_weights(Region *region, const KerasLayer *layer, bool trainable,
                            KerasWeights *list) {
-    if (layer->trainable)
+    if (!json_is_false(keras_field(layer->config, "trainable")))
         append_as_unfrozen(region, layer, trainable, list);
     else if (!trainable)
         append_all(region, layer, list);

@@ -1,0 +1,136 @@
+/* Finds a layer's row in the tables, and tells Keras's own classes and TensorFlow's own functions
+ * from others of the same name. */
+#include "formats/keras/call.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+static const LayerKind *const layer_tables[] = {keras_core_layers,       keras_spatial_layers,
+                                                keras_shape_layers,      keras_normalization_layers,
+                                                keras_recurrent_layers,  keras_attention_layers,
+                                                keras_activation_layers, NULL};
+static const LayerKind *const operation_tables[] = {keras_math_operations, keras_layout_operations,
+                                                    NULL};
+
+static void list_kinds(Region *region, const LayerKind *const *tables, Strings *names) {
+    for (; *tables; tables++)
+        for (const LayerKind *kind = *tables; kind->name; kind++)
+            LIST_PUSH(region, *names, kind->name);
+}
+
+void keras_list_layers(Region *region, Strings *names) {
+    LIST_PUSH(region, *names, "InputLayer");
+    list_kinds(region, layer_tables, names);
+    list_kinds(region, operation_tables, names);
+}
+
+static const LayerKind *find_kind(const LayerKind *const *tables, const char *name) {
+    for (; *tables; tables++)
+        for (const LayerKind *kind = *tables; kind->name; kind++)
+            if (strcmp(kind->name, name) == 0) return kind;
+    return NULL;
+}
+
+/* An .h5 file names no modules. There, a user's class shows by an option that Keras does not know,
+ * or by the lack of one that Keras always writes. A row holds for the classes that start so. */
+static const struct {
+    const char *stem, *option;
+} marks[] = {
+    {"Activation", "activation"},
+    {"AdditiveAttention", "use_scale"},
+    {"Attention", "use_scale"},
+    {"AveragePooling", "pool_size"},
+    {"BatchNormalization", "moving_mean_initializer"},
+    {"Concatenate", "axis"},
+    {"Conv", "kernel_initializer"},
+    {"Cropping", "cropping"},
+    {"Dense", "kernel_initializer"},
+    {"Dropout", "rate"},
+    {"ELU", "alpha"},
+    {"Embedding", "mask_zero"},
+    {"GaussianNoise", "stddev"},
+    {"GRU", "recurrent_initializer"},
+    {"GroupNormalization", "gamma_initializer"},
+    {"LayerNormalization", "gamma_initializer"},
+    {"LSTM", "recurrent_initializer"},
+    {"Masking", "mask_value"},
+    {"MaxPooling", "pool_size"},
+    {"MultiHeadAttention", "attention_axes"},
+    {"Normalization", "axis"},
+    {"PReLU", "alpha_initializer"},
+    {"Random", "seed"},
+    {"ReLU", "max_value"},
+    {"RMSNormalization", "axis"},
+    {"Softmax", "axis"},
+    {"SpatialDropout", "rate"},
+    {"ThresholdedReLU", "theta"},
+    {"UnitNormalization", "axis"},
+    {"UpSampling", "size"},
+    {"ZeroPadding", "padding"},
+};
+
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* NULL if it lacks none. A topology that names no version may have been written by hand. */
+static const char *missing_mark(const KerasSource *source, const KerasLayer *layer) {
+    if (!source->version_text || source->by_tfjs || layer->is_operation ||
+        json_object_get(layer->entry, "module"))
+        return NULL;
+    for (int i = 0; i < COUNT_OF(marks); i++)
+        if (starts_with(layer->class_name, marks[i].stem) &&
+            !json_object_get(layer->config, marks[i].option))
+            return marks[i].option;
+    return NULL;
+}
+
+/* Keras 2 names a TensorFlow function in the configuration. */
+static const char *function_of(const KerasLayer *layer) {
+    bool wraps = strcmp(layer->class_name, "TFOpLambda") == 0 ||
+                 strcmp(layer->class_name, "SlicingOpLambda") == 0;
+    return wraps ? json_text_at(layer->config, "function", "") : NULL;
+}
+
+/* Elsewhere a name means something else, as in tf.image.transpose and tf.linalg.normalize. */
+static const LayerKind *find_function(const char *function) {
+    static const char *const spaces[] = {"math.", "nn.", "__operators__."};
+    static const char *const others[] = {"linalg.matmul", "linalg.einsum", "linalg.l2_normalize",
+                                         "image.resize"};
+    for (int i = 0; i < COUNT_OF(others); i++)
+        if (strcmp(function, others[i]) == 0)
+            return find_kind(operation_tables, strchr(function, '.') + 1);
+    if (starts_with(function, "compat.v1.") && strcmp(function, "compat.v1.where") != 0)
+        function += strlen("compat.v1.");
+    for (int i = 0; i < COUNT_OF(spaces); i++)
+        if (starts_with(function, spaces[i])) function += strlen(spaces[i]);
+    return find_kind(operation_tables, function);
+}
+
+const LayerKind *keras_kind(LayerCall *c) {
+    Region *region = c->b->region;
+    KerasLayer *layer = c->layer;
+    const char *function = function_of(layer), *mark = missing_mark(c->reader->source, layer);
+    const LayerKind *kind =
+        function ? find_function(function)
+        : layer->is_operation
+            ? find_kind(operation_tables, keras_snake_case(region, layer->class_name))
+            : find_kind(layer_tables, layer->class_name);
+    if (!keras_is_in_library(layer->entry))
+        builder_fail(c->b, "the code of a custom class is not in the file");
+    else if (kind && mark)
+        builder_fail(c->b, "it lacks '%s', so it is a custom class, whose code is not in the file",
+                     mark);
+    else if (kind)
+        return kind;
+    else if (function || layer->is_operation)
+        builder_fail(c->b, "the function '%s' is not supported",
+                     printable(region, function ? function : layer->class_name));
+    else if (strcmp(layer->class_name, "Lambda") == 0)
+        builder_fail(c->b, "it holds Python code, which is never run; use built-in layers instead");
+    else
+        builder_fail(c->b, "the class '%s' is custom, or not supported",
+                     printable(region, layer->class_name));
+    return NULL;
+}
