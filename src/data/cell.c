@@ -20,6 +20,11 @@ const char *cell_at(const TableRow *row, int32_t column) {
     return cell;
 }
 
+void cells_index(const TableRow *row, const char **cells, int32_t count) {
+    for (int32_t i = 0; i < count; i++)
+        cells[i] = i >= row->width ? "" : i ? cell_next(cells[i - 1]) : row->cells;
+}
+
 bool cell_number(const Table *table, const char *cell, double *value) {
     *value = strcasecmp(cell, "true") == 0;
     if (*value != 0 || strcasecmp(cell, "false") == 0) return true;

@@ -25,7 +25,8 @@ static bool has_signature(Bytes start) {
 bool image_is_named(const char *path) {
     return has_extension(path,
                          "png apng jpg jpeg jpe jfif bmp dib gif webp tif tiff heic heif avif "
-                         "jxl jp2 ppm pgm pbm pnm tga ico svg exr hdr dng cr2 cr3 nef arw dcm");
+                         "jxl jp2 ppm pgm pbm pnm tga ico svg exr hdr pcx dds sgi xcf dcm "
+                         "dng cr2 cr3 nef arw orf rw2 raf");
 }
 
 /* Hidden folders are other programs' caches, and macOS gives its hidden notes on a picture the
@@ -36,7 +37,7 @@ static bool list_images(Region *region, const char *folder, int depth, Strings *
     if (depth > DEEPEST_FOLDER)
         return FAIL(error, "%s: lies more than the limit of %d folders deep", folder,
                     DEEPEST_FOLDER);
-    if (!folder_list_all(region, folder, &names, error)) return false;
+    if (!folder_list(region, folder, &names, error)) return false;
     for (int i = 0; i < names.count; i++) {
         const char *path = path_join(region, folder, names.items[i]);
         bool is_hidden = names.items[i][0] == '.';

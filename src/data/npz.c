@@ -32,8 +32,10 @@ static int find_in_any_case(const Zip *zip, const char *name) {
 
 static bool has_training_split(const Zip *zip) {
     for (int i = 0; i < zip->names.count; i++)
-        if (strstr(zip->names.items[i], "train") || strstr(zip->names.items[i], "Train"))
-            return true;
+        for (const char *at = zip->names.items[i]; *at; at++) {
+            if (strncasecmp(at, "train", 5) == 0) return true;
+            at += strncmp(at + 1, "train", 5) == 0 && (*at == 's' || *at == 'S'); /* a strain */
+        }
     return false;
 }
 

@@ -50,12 +50,16 @@ typedef struct {
 
 bool table_lay_out(Region *region, const Table *table, const SampleFormat *format,
                    TableLayout *layout, Error *error);
+/* Fails if the first row may be a header of numbers as well as a sample. */
+bool table_check_start(const Table *table, const SampleFormat *format, Error *error);
 /* Words and no number. A row with both is data with a fault in it. */
 bool table_is_heading(const Table *table, int row);
 
 const char *cell_next(const char *cell);
 /* "" if the row is too short. */
 const char *cell_at(const TableRow *row, int32_t column);
+/* The first `count` cells, each as cell_at gives it. */
+void cells_index(const TableRow *row, const char **cells, int32_t count);
 /* A comma reads as a decimal point here. */
 bool cell_number(const Table *table, const char *cell, double *value);
 /* What a spreadsheet shows in place of a result, in any language: #N/A, #DIV/0!, ####, Err:502. */

@@ -17,6 +17,11 @@ static bool reports_failure(const char *cell) {
     return false;
 }
 
+static bool is_word(const char *cell, int row) {
+    return !strchr("0123456789+-.", *cell) && !cell_is_missing(cell) &&
+           !(row && reports_failure(cell));
+}
+
 bool table_is_heading(const Table *table, int index) {
     if (!index && table->has_header) return true;
     const TableRow *row = &table->rows.items[index];
@@ -25,8 +30,7 @@ bool table_is_heading(const Table *table, int index) {
     for (int32_t i = 0; i < row->width; i++, cell = cell_next(cell)) {
         double value;
         if (cell_number(table, cell, &value)) return false;
-        has_word |= !strchr("0123456789+-.", *cell) && !cell_is_missing(cell) &&
-                    !(index && reports_failure(cell));
+        has_word |= is_word(cell, index);
     }
     return has_word;
 }
@@ -84,6 +88,15 @@ static bool may_be_header(const Table *table, const SampleFormat *format) {
     return rows->width > 2 || !all_bits;
 }
 
+bool table_check_start(const Table *table, const SampleFormat *format, Error *error) {
+    const TableRow *row = table->rows.items;
+    return table->has_header || !may_be_header(table, format) ||
+           FAIL(error,
+                "line %d counts in equal steps, and may be either a header or a sample\n  if it "
+                "is a header, put '# ' before it; if it is a sample, write its %s as %s.0",
+                row->line, row->cells, row->cells);
+}
+
 /* A heading as it is compared: the # that comments out a header is no part of it, nor is case. */
 static const char *name_key(Region *region, const char *cell, bool exact) {
     const char *name = printable(region, cell + strspn(cell, "# "));
@@ -131,6 +144,18 @@ static bool take_by_name(Region *region, const TableRow *row, Strings names, Tab
     return layout->by_name;
 }
 
+/* Under a header, words in the columns that are left out do not make a row one of units. */
+static bool holds_units(Region *region, const Table *table, int index, const TableLayout *layout) {
+    Region *scope = region_child(region);
+    const char **cells = NEW_ARRAY(scope, const char *, layout->width);
+    cells_index(&table->rows.items[index], cells, layout->width);
+    bool has_word = false;
+    for (int i = 0; i < layout->columns.count; i++)
+        has_word |= is_word(cells[layout->columns.items[i]], index);
+    region_free(scope);
+    return has_word;
+}
+
 /* The header is a heading, the row after them if the names are numbers, or a comment. A table
  * without a header is left to be taken in its order. */
 static bool look_for_names(Region *region, const Table *table, const SampleFormat *format,
@@ -139,7 +164,11 @@ static bool look_for_names(Region *region, const Table *table, const SampleForma
     Strings names = format->names;
     int headings = layout->first_row;
     for (int i = 0; i < headings; i++) {
-        if (take_by_name(region, &rows[i], names, layout)) return true;
+        if (take_by_name(region, &rows[i], names, layout)) {
+            do layout->first_row = ++i;
+            while (i < headings && holds_units(region, table, i, layout));
+            return true;
+        }
         if (!widest || rows[i].width >= widest->width) widest = &rows[i];
     }
     /* An output's names are classes, and a row of their numbers may well be a sample. */
@@ -165,12 +194,8 @@ static bool take_in_order(Region *region, const Table *table, const SampleFormat
     if (first + 1 < count && leading_blanks(&rows[first]) == 1 && !table->has_header &&
         !leading_blanks(&rows[first + 1]) && counts_from_zero(table, &rows[first], 1))
         layout->first_row = ++first;
-    else if (!first && may_be_header(table, format))
-        return FAIL(
-            error,
-            "line %d counts in equal steps, and may be either a header or a sample\n  if it "
-            "is a header, put '# ' before it; if it is a sample, write its %s as %s.0",
-            rows->line, rows->cells, rows->cells);
+    else if (!table_check_start(table, format, error))
+        return false;
     int32_t column = INT32_MAX;
     for (int i = first; i < count; i++) column = MIN(column, leading_blanks(&rows[i]));
     layout->width = rows[first].width;

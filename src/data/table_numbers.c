@@ -112,16 +112,8 @@ static bool check_gaps(const Reader *r, int64_t sample_size) {
                          line);
 }
 
-static void index_cells(const Reader *r, const TableRow *row) {
-    const char *cell = row->cells;
-    for (int32_t i = 0; i < r->layout.width; i++) {
-        r->cells[i] = i < row->width ? cell : "";
-        if (i < row->width) cell = cell_next(cell);
-    }
-}
-
 static bool read_row(Reader *r, const TableRow *row, double *values) {
-    index_cells(r, row);
+    cells_index(row, r->cells, r->layout.width);
     for (int i = 0; i < r->layout.columns.count; i++) {
         int32_t column = r->layout.columns.items[i];
         const char *cell = r->cells[column];
@@ -136,7 +128,7 @@ static Strings column_names(const Reader *r) {
     Strings names = {0};
     Map seen = {0};
     if (!r->layout.header) return names;
-    index_cells(r, r->layout.header);
+    cells_index(r->layout.header, r->cells, r->layout.width);
     for (int i = 0; i < r->layout.columns.count; i++) {
         const char *name = printable(r->region, r->cells[r->layout.columns.items[i]]);
         if (!*name || map_get(&seen, name)) return (Strings){0};

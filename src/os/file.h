@@ -22,9 +22,7 @@ bool paths_are_one_file(const char *a, const char *b);
 /* The path of a file that a model refers to. NULL, with an error, if it is missing or leads out of
  * `folder`, whether by "..", by being absolute or through a link. */
 const char *path_inside(Region *region, const char *folder, const char *name, Error *error);
-/* The names in a folder, sorted bytewise, without those that start with a dot. */
+/* The names in a folder, hidden ones included, sorted bytewise. */
 bool folder_list(Region *region, const char *folder, Strings *names, Error *error);
-/* The same, with those. */
-bool folder_list_all(Region *region, const char *folder, Strings *names, Error *error);
 /* Whether files can be written there, once it is created. Leaves nothing behind. */
 bool folder_check_writable(Region *region, const char *folder, Error *error);

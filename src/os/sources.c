@@ -69,6 +69,7 @@ static const char *once_written(Region *region, const char *path) {
 bool sources_allow(Region *region, const char *path, Error *error) {
     const Sources *sources = region_sources(region);
     const char *target = once_written(region, path);
+    if (path_is_folder(target)) return FAIL(error, "%s: cannot write: it is a folder", path);
     if (!sources || !path_exists(target)) return true;
     for (int i = 0; i < sources->paths.count; i++) {
         if (!paths_are_one_file(target, sources->paths.items[i])) continue;

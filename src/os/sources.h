@@ -13,5 +13,5 @@ void sources_inherit(Region *region, const Region *from);
 void sources_lend(Region *region, const char *name, Bytes bytes);
 bool sources_borrow(Region *region, const char *name, Bytes *bytes);
 
-/* Fails if `path` leads to a source. Long work asks this before it starts. */
+/* Fails if `path` leads to a source, or to a folder. Long work asks this before it starts. */
 bool sources_allow(Region *region, const char *path, Error *error);

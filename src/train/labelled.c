@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -34,20 +35,26 @@ static bool add_numbers(Region *region, const LabelledData *data, Array numbers,
     return true;
 }
 
-static bool check_class_count(const LabelledData *data, int count, Error *error) {
+/* The classes are shown, since one too many is often a slip of spelling. */
+static bool check_class_count(Region *region, const LabelledData *data, Strings classes,
+                              Error *error) {
+    enum { MOST_SHOWN = 12 };
     int32_t outputs = shape_last(data->output.shape);
-    return count == outputs || (count == 2 && outputs == 1) ||
-           FAIL(
-               error,
-               "%s: has %d classes, and the model has %d\n  give --classes %d for a new last layer",
-               data->path, count, outputs, count);
+    if (classes.count == outputs || (classes.count == 2 && outputs == 1)) return true;
+    Text shown = text_new(region);
+    for (int i = 0; i < classes.count && i <= MOST_SHOWN; i++)
+        text_format(&shown, i < MOST_SHOWN ? " '%s'" : " ...", classes.items[i]);
+    return FAIL(error,
+                "%s: has %d classes, and the model has %d\n  give --classes %d for a new last "
+                "layer, if these are right:%s",
+                data->path, classes.count, outputs, classes.count, shown.data);
 }
 
 /* A model that names its classes keeps their order, and the data may lack some. */
 static bool add_names(Region *region, const LabelledData *data, Strings names, Dataset *dataset,
                       Error *error) {
     dataset->labels = data->output.names.count ? data->output.names : distinct(region, names);
-    if (!check_class_count(data, dataset->labels.count, error)) return false;
+    if (!check_class_count(region, data, dataset->labels, error)) return false;
     Array numbers;
     int unknown = classes_number(region, dataset->labels, names, &numbers);
     if (unknown < 0) return add_numbers(region, data, numbers, dataset);
@@ -86,18 +93,27 @@ static void drop_rows(Table *table, int count) {
     table->rows.count -= count;
 }
 
+/* In another case only if none has it exactly. */
+static int32_t find_heading(const TableRow *row, const char *wanted) {
+    int32_t found = -1;
+    const char *cell = row->cells;
+    for (int32_t i = 0; i < row->width; i++, cell = cell_next(cell)) {
+        if (strcmp(cell, wanted) == 0) return i;
+        if (strcasecmp(cell, wanted) == 0) found = i;
+    }
+    return found;
+}
+
 /* From 0; or -1. Titles are dropped, and a row in which the heading is found is the header. */
 static int32_t find_label_column(Table *table, const char *wanted) {
     bool is_place = !wanted[strspn(wanted, "0123456789")];
     int row = 0;
     for (; row < table->rows.count; row++) {
-        const char *cell = table->rows.items[row].cells;
-        for (int32_t i = 0; !is_place && i < table->rows.items[row].width;
-             i++, cell = cell_next(cell)) {
-            if (strcmp(cell, wanted) != 0) continue;
+        int32_t column = is_place ? -1 : find_heading(&table->rows.items[row], wanted);
+        if (column >= 0) {
             drop_rows(table, row);
             table->has_header = true;
-            return i;
+            return column;
         }
         if (!table_is_heading(table, row)) break;
     }
@@ -166,6 +182,7 @@ static bool split_table(Region *region, const LabelledData *data, Table *table, 
                     "line %d may be either a comment or a sample whose class starts with #\n  "
                     "remove it, or put its class in quotation marks",
                     table->disabled_line);
+    if (!table_check_start(table, &data->input, error)) return false;
     *labels = (Table){.locale = table->locale};
     take_cell(region, &table->comment, column);
     for (int i = 0; i < table->rows.count; i++) {

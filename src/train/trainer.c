@@ -9,6 +9,7 @@
 #include "exec/exec.h"
 #include "formats/tfjs/names.h"
 #include "os/file.h"
+#include "os/sources.h"
 #include "os/system.h"
 #include "passes/passes.h"
 #include "train/checkpoint.h"
@@ -287,6 +288,9 @@ bool trainer_run(Region *region, const Learner *learner, const Dataset *dataset,
                  const TrainerOptions *options, Training *training, Error *error) {
     *training = (Training){0};
     Trainer t = {region, error, learner, dataset, options, .result = training};
+    if (options->folder &&
+        !sources_allow(region, path_join(region, options->folder, CHECKPOINT_NAME), error))
+        return false;
     if (!split_samples(&t) || !use_batch(&t, training->batch) || !resume(&t)) return false;
     t.owns_checkpoint = options->resumes;
     names_write(region, learner->graph, t.settings);

@@ -64,8 +64,8 @@ double usual_tolerance(const Program *program, const Tensor *tensor) {
     return tensor_is_quantized(tensor) && rounds_floats(program);
 }
 
-static int class_of(Values values, int64_t row, int width) {
-    if (width == 1) return value_at(values, row) >= 0.5;
+static int class_of(Values values, int64_t row, int width, bool logits) {
+    if (width == 1) return logits ? value_at(values, row) > 0 : value_at(values, row) >= 0.5;
     int best = 0;
     for (int i = 1; i < width; i++)
         if (value_at(values, row * width + i) > value_at(values, row * width + best)) best = i;
@@ -73,7 +73,7 @@ static int class_of(Values values, int64_t row, int width) {
 }
 
 Accuracy accuracy_of(Region *region, Values reference, Values result, int64_t samples,
-                     bool independent) {
+                     bool independent, bool logits) {
     Shape shape = result.tensor->shape;
     int64_t count = shape_count(shape);
     /* Scores of shape [1, classes, 1, 1] are one row too. */
@@ -83,7 +83,8 @@ Accuracy accuracy_of(Region *region, Values reference, Values result, int64_t sa
     if (accuracy.classes <= MAX_CONFUSION)
         accuracy.confusion = NEW_ARRAY(region, int64_t, accuracy.classes * accuracy.classes);
     for (int64_t row = 0; row < accuracy.total; row++) {
-        int wanted = class_of(reference, row, width), got = class_of(result, row, width);
+        int wanted = class_of(reference, row, width, logits),
+            got = class_of(result, row, width, logits);
         accuracy.right += wanted == got;
         if (accuracy.confusion) accuracy.confusion[wanted * accuracy.classes + got]++;
     }

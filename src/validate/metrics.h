@@ -32,7 +32,7 @@ double worst_error(const Difference *d, const Tensor *tensor);
 double usual_tolerance(const Program *program, const Tensor *tensor);
 
 /* Each row along the last axis votes for its largest value. A row of one value is the probability
- * of class 1, and so is every value if they are `independent`. */
+ * of class 1, or its logit, and so is every value if they are `independent`. */
 typedef struct {
     int64_t right, total;
     int classes;
@@ -42,6 +42,6 @@ typedef struct {
 enum { MAX_CONFUSION = 20 };
 
 Accuracy accuracy_of(Region *region, Values reference, Values result, int64_t samples,
-                     bool independent);
+                     bool independent, bool logits);
 /* "92.68%", or "n.a." if nothing was classified. */
 const char *accuracy_text(Region *region, const Accuracy *accuracy);

@@ -34,6 +34,14 @@ void expected_classify(Expected *expected, int64_t count, int64_t width) {
     }
 }
 
+/* One value for two classes, with no function after the last layer to make it a probability. */
+static bool gives_logit(const Port *output) {
+    const Tensor *y = output->tensor;
+    while (tensor_made_by(y, OP_RESHAPE)) y = y->producer->inputs[0];
+    return output->labels.count == 2 && shape_last(output->tensor->shape) == 1 &&
+           tensor_made_by(y, OP_CONV);
+}
+
 static double tolerance_for(const Validation *v, const Tensor *tensor) {
     return v->tolerance >= 0 ? v->tolerance : usual_tolerance(v->compiled, tensor);
 }
@@ -44,7 +52,8 @@ static void compare(Region *region, Validation *v, Comparison c, Values referenc
     if (v->classifier || v->expected[c.output].are_labels ||
         holds_scores(port, v->plain_outputs.data[c.output]))
         c.accuracy = accuracy_of(region, reference, result, v->inputs.count,
-                                 v->expected[c.output].are_independent);
+                                 v->expected[c.output].are_independent,
+                                 gives_logit(&v->plain->graph->outputs.items[c.output]));
     c.error = worst_error(&c.difference, port->tensor);
     c.tolerance = tolerance_for(v, port->tensor);
     LIST_PUSH(region, v->comparisons, c);

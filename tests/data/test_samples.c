@@ -235,6 +235,8 @@ static void named_columns_are_taken_by_name(void **state) {
         assert_int_equal(samples.count, 1);
         assert_memory_equal(samples.data, expected, sizeof expected);
     }
+    refuses(*state, csv(*state, "a,b,c,kind\nNA,NA,NA,cat\n1,2,3,dog\n"), format, "line 2");
+    refuses(*state, csv(*state, "id,a,b,c\nr1,,,\nr2,1,2,3\n"), format, "line 2");
     refuses(*state, csv(*state, "a,x,c\n1,2,3\n"), format, "headed 'b'");
     refuses(*state, csv(*state, "a,b,c,a\n1,2,3,4\n"), format, "headed 'a'");
     format.names = (Strings){(const char *[]){"400", "450", "500"}, 3, 3};

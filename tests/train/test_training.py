@@ -159,6 +159,9 @@ class Loop(Training):
         words = ["train", self.perceptron(activation="linear"), *self.points(), "--loss", "mse"]
         diverging = ["--optimizer", "sgd", "--learning-rate", 1e12, "--epochs", 5]
         self.refused(1, "x.npy/out: cannot write", *words, *diverging, "-o", "x.npy/out")
+        for name in "weights.bin", "checkpoint.ingot":
+            (self.folder / name / name).mkdir(parents=True)
+            self.refused(1, f"{name}: cannot write", *words, *diverging, "-o", name)
 
     def test_the_seed_decides_order_and_dropout(self):
         words = ["train", self.perceptron(), *self.points()]
@@ -266,10 +269,10 @@ class Names(Training):
         flags = ["--learning-rate", 0.1, "--epochs", 20, *flags]
         return self.report("train", net, "--data", data, "--label-column", "kind", *flags)
 
-    def sigmoid(self):
-        dense = layer("Dense", "d", units=1, activation="sigmoid", batch_input_shape=[None, 3])
+    def sigmoid(self, activation="sigmoid"):
+        dense = layer("Dense", "d", units=1, activation=activation, batch_input_shape=[None, 3])
         weights = {"d/kernel": ([3, 1], [0.1, 0.2, 0.3]), "d/bias": ([1], [0])}
-        return write_model(self.folder / "binary", [dense], weights)
+        return write_model(self.folder / activation, [dense], weights)
 
     def accuracy(self, *words):
         return self.ingot("validate", *words).split(" right")[0].split("\n")[-1]
@@ -292,6 +295,8 @@ class Names(Training):
         net, data = self.perceptron(), self.table("t.csv", "400,450,500,kind")
         self.assertEqual(self.train(net, data)["samples"], 12)
         self.refused(1, "a header or a sample", "train", net, "--data", data, "--label-column", 4)
+        data = self.write("t.csv", "0,1,2,3\n5,0,7,9\n4,1,2,2\n")
+        self.refused(1, "a header or a sample", "train", net, "--data", data, "--label-column", 2)
 
     def test_a_resumed_run_keeps_classes_and_columns_in_place(self):
         net, data = self.perceptron(), self.table("t.csv", "p,q,r,kind")
@@ -329,6 +334,20 @@ class Names(Training):
             self.table("u.csv", "p,q,r,kind", rows=[(1, 2, 3, 1), (3, 2, 1, label)])
             self.refused(1, "label", "train", net, "--data", "u.csv", "--label-column", "kind")
 
+    def test_a_logit_changes_class_at_zero(self):
+        """The outputs are -0.3 and 0.3."""
+        data = self.table("t.csv", "p,q,r,kind", rows=[(0, 0, -1, "no"), (0, 0, 1, "yes")])
+        flags = ["--loss", "binary_crossentropy", "--from-logits", "--learning-rate", 1e-6]
+        for activation, flags in ("linear", flags), ("sigmoid", flags[-2:]):
+            words = [self.sigmoid(activation), "--data", data, "--label-column", "KIND"]
+            self.ingot("train", *words, *flags, "-o", "out")
+            self.assertEqual(self.accuracy("out", "-vi", data, "-vo", data), "2 of 2")
+
+    def test_a_class_too_many_is_shown(self):
+        data = self.table("t.csv", "p,q,r,kind", rows=[*self.ROWS, (1, 2, 3, "Reject")])
+        words = ["train", self.perceptron(), "--data", data, "--label-column", "kind"]
+        self.refused(1, "'Reject' 'reject'", *words)
+
     def test_an_archive_is_trained_on_its_training_split(self):
         def archive(**counts):
             with zipfile.ZipFile(self.folder / "d.npz", "w") as file:
@@ -340,6 +359,7 @@ class Names(Training):
         self.perceptron()
         self.assertEqual(self.report(*archive(test=3, train=7))["samples"], 7)
         self.refused(1, "name it 'x_train'", *archive(test=3, training=7))
+        self.assertEqual(self.report(*archive(test=3, strain=7))["samples"], 3)
 
 
 class Averaging(Training):

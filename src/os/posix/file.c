@@ -128,7 +128,7 @@ static int by_name(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-bool folder_list_all(Region *region, const char *folder, Strings *names, Error *error) {
+bool folder_list(Region *region, const char *folder, Strings *names, Error *error) {
     Region *scope = region_child(region);
     DIR *stream = opendir(folder);
     if (!stream) return system_failure(error, folder, "open");
@@ -139,15 +139,6 @@ bool folder_list_all(Region *region, const char *folder, Strings *names, Error *
             LIST_PUSH(region, *names, region_string(region, entry->d_name, strlen(entry->d_name)));
     region_free(scope);
     if (names->count) qsort(names->items, (size_t)names->count, sizeof *names->items, by_name);
-    return true;
-}
-
-bool folder_list(Region *region, const char *folder, Strings *names, Error *error) {
-    if (!folder_list_all(region, folder, names, error)) return false;
-    int shown = 0;
-    for (int i = 0; i < names->count; i++)
-        if (names->items[i][0] != '.') names->items[shown++] = names->items[i];
-    names->count = shown;
     return true;
 }
 
@@ -173,7 +164,6 @@ static bool make_folder(Region *region, const char *path, Error *error) {
 }
 
 static bool write_whole(const char *draft, const char *path, const OutputFile *file, Error *error) {
-    if (path_is_folder(path)) return FAIL(error, "%s: cannot write: it is a folder", path);
     unlink(draft);
     FILE *stream = fopen(draft, "wbx");
     if (!stream) return system_failure(error, path, "write");
