@@ -74,9 +74,10 @@ static bool starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* NULL if it lacks none. A topology that names no version may have been written by hand. */
+/* NULL if it lacks none. A topology that names no version may have been written by hand, and
+ * keras_save gives such a one a version with no minor part. */
 static const char *missing_mark(const KerasSource *source, const KerasLayer *layer) {
-    if (!source->version_text || source->by_tfjs || layer->is_operation ||
+    if (source->minor_version == INT32_MAX || source->by_tfjs || layer->is_operation ||
         json_object_get(layer->entry, "module"))
         return NULL;
     for (int i = 0; i < COUNT_OF(marks); i++)
