@@ -23,6 +23,7 @@ import tf_keras
 
 SAMPLES, BATCH, EPOCHS = 7, 3, 3
 STEPS, TOKENS, CLASSES = 4, 9, 3
+REFUSALS = ValueError, TypeError, KeyError, AttributeError, RuntimeError, tf.errors.OpError
 
 
 def npy(array: Any) -> bytes:
@@ -117,7 +118,13 @@ class Recipe:
         first.trainable, layers[1].trainable = frozen != "layer", frozen != "second"
         if not (frozen or "").startswith("model") and not self.rarely("nested", 4, True):
             return layers[1](first(x))
-        inner = k.Sequential([k.Input(x.shape[1:]), *layers])
+        start = k.Input(x.shape[1:])
+        # Keras 2 does not save whether a Sequential is trainable.
+        is_told = k is keras or frozen != "model but one"
+        if is_told and self.pick("sequential", True, False):
+            inner = k.Sequential([start, *layers])
+        else:
+            inner = k.Model(start, layers[1](first(start)))
         if (frozen or "").startswith("model"):
             inner.trainable = False
             first.trainable = frozen == "model but one"
@@ -286,7 +293,7 @@ def main() -> None:
     for seed in range(arguments.first, arguments.first + arguments.count):
         try:
             Recipe(seed).write(arguments.folder / f"{seed}.zip")
-        except (ValueError, TypeError, KeyError, AttributeError, tf.errors.OpError) as error:
+        except REFUSALS as error:
             cause = str(error).strip().splitlines()[-1]
             print(f"{seed}: Keras refuses it: {cause[:150]}", flush=True)
 

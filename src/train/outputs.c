@@ -15,7 +15,8 @@ typedef struct {
     const KerasSource *source;
     KerasOutput *outputs;
     int count;
-    bool has_keys; /* the outputs are a dictionary */
+    Strings names, layers; /* of the outputs. A name is the output's key, or else its layer's */
+    bool has_keys;         /* the outputs are a dictionary */
     bool is_flat;
 } Pairing;
 
@@ -67,7 +68,7 @@ static const KerasLayer *maker_of(const Pairing *p, const KerasLayer *layer, int
     return maker;
 }
 
-/* By its key or its layer. Keras 2 numbers the later outputs of one layer. */
+/* Keras 2 numbers the later outputs of one layer. */
 static void name_outputs(Pairing *p) {
     const KerasLayer *root = p->source->root;
     Argument tree =
@@ -80,8 +81,7 @@ static void name_outputs(Pairing *p) {
         p->is_flat &= keras_reference(tree.items[i].json) != NULL;
     Map counts = {0};
     for (int i = 0; i < p->count; i++) {
-        const char *name = p->has_keys && p->is_flat && i < tree.count ? tree.items[i].key
-                           : i < references.count
+        const char *name = i < references.count
                                ? json_string_value(json_array_get(references.items[i], 0))
                                : root->children.items[root->children.count - 1]->name;
         int *earlier = map_get(&counts, name);
@@ -89,7 +89,10 @@ static void name_outputs(Pairing *p) {
         if (*earlier && p->source->version < 3)
             name = region_format(p->region, "%s_%d", name, *earlier);
         ++*earlier;
-        p->outputs[i] = (KerasOutput){name, .maker = maker_of(p, root, i)};
+        LIST_PUSH(p->region, p->layers, name);
+        LIST_PUSH(p->region, p->names,
+                  p->has_keys && p->is_flat && i < tree.count ? tree.items[i].key : name);
+        p->outputs[i].maker = maker_of(p, root, i);
     }
 }
 
@@ -113,35 +116,31 @@ static Jsons flattened(const Pairing *p, const json_t *json, bool fills) {
     json_t *value;
     json_object_foreach((json_t *)json, key, value) LIST_PUSH(p->region, keys, key);
     for (int i = 0; fills && i < p->count; i++)
-        if (!json_object_get(json, p->outputs[i].name))
-            LIST_PUSH(p->region, keys, p->outputs[i].name);
+        if (!json_object_get(json, p->names.items[i]))
+            LIST_PUSH(p->region, keys, p->names.items[i]);
     if (keys.count) qsort(keys.items, (size_t)keys.count, sizeof *keys.items, compare_names);
     for (int i = 0; i < keys.count; i++)
         LIST_PUSH(p->region, items, json_object_get(json, keys.items[i]));
     return items;
 }
 
-static bool pair_by_name(const Pairing *p, const char *what, const json_t *json,
-                         const json_t **entries) {
-    Map names = {0};
-    for (int i = 0; i < p->count; i++) {
-        entries[i] = json_object_get(json, p->outputs[i].name);
-        map_put(p->region, &names, p->outputs[i].name, &names);
-    }
+/* The first key of a dictionary that is not among `names`, or NULL. */
+static const char *stray_key(const Pairing *p, const json_t *json, Strings names) {
+    Map known = {0};
+    for (int i = 0; i < names.count; i++) map_put(p->region, &known, names.items[i], &known);
     const char *key;
     json_t *value;
     json_object_foreach((json_t *)json, key, value) {
-        if (!map_get(&names, key))
-            return FAIL(p->error, "'%s' names '%s', which is no output", what,
-                        printable(p->region, key));
+        if (is_dictionary(json) && !map_get(&known, key)) return key;
     }
-    return true;
+    return NULL;
 }
 
 /* Gives each output its entry of `loss` or of `loss_weights`, as today's Kerases do. Where the
  * outputs are a dictionary, Keras 2 adds their keys to the one given and pairs the two by position,
- * which is by name unless other names were given. Keras 3 pairs weights with losses by position
- * too, unless both name layers. */
+ * which is by name unless other names were given; but when it saves or loads an .h5, it tries the
+ * layers' names first. Keras 3 pairs weights with losses by position too, unless both name layers.
+ */
 static bool pair(const Pairing *p, const char *what, const json_t **entries) {
     const json_t *json = keras_field(p->source->training, what),
                  *losses = keras_field(p->source->training, "loss");
@@ -156,12 +155,19 @@ static bool pair(const Pairing *p, const char *what, const json_t **entries) {
     }
     if (is_named && !p->is_flat)
         return FAIL(p->error, "a dictionary as '%s' is not supported for nested outputs", what);
+    bool by_layer = !is_keras3 && p->source->container == CONTAINER_H5 &&
+                    !stray_key(p, losses, p->layers) && !stray_key(p, json, p->layers);
     if (is_named && (follows_losses ? has_one_loss || (is_dictionary(losses) && !p->has_keys)
-                                    : is_keras3 || !p->has_keys))
-        return pair_by_name(p, what, json, entries);
+                                    : is_keras3 || by_layer || !p->has_keys)) {
+        Strings names = by_layer ? p->layers : p->names;
+        for (int i = 0; i < p->count; i++) entries[i] = json_object_get(json, names.items[i]);
+        const char *stray = stray_key(p, json, names);
+        return !stray || FAIL(p->error, "'%s' names '%s', which is no output", what,
+                              printable(p->region, stray));
+    }
     int used = 0;
     for (int i = 0; i < p->count; i++) {
-        if (follows_losses && is_dictionary(losses) && !json_object_get(losses, p->outputs[i].name))
+        if (follows_losses && is_dictionary(losses) && !json_object_get(losses, p->names.items[i]))
             continue;
         if (used++ < items.count) entries[i] = items.items[used - 1];
     }

@@ -4,7 +4,6 @@
 #include "formats/keras/source.h"
 
 typedef struct {
-    const char *name;        /* by which a dictionary of losses knows it */
     const json_t *loss;      /* NULL if it has none */
     const json_t *weight;    /* NULL for 1 */
     const KerasLayer *maker; /* the last layer that does not just hand its input on, or NULL */

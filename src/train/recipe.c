@@ -164,6 +164,8 @@ static bool read_losses(Region *region, const KerasSource *source, const Ports *
     if (!outputs) return false;
     bool names_any = false;
     for (int i = 0; i < ports->count; i++) names_any |= outputs[i].loss != NULL;
+    if (!names_any && !overrides->loss && json_object_size(keras_field(source->training, "loss")))
+        return FAIL(error, "'loss' gives no output a loss");
     for (int i = 0; i < ports->count; i++) {
         const json_t *json = outputs[i].loss, *weight = outputs[i].weight;
         const Port *port = &ports->items[i];

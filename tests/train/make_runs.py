@@ -109,6 +109,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "binary-clipped-keras3": {**CLIPPED, "b loss": "binary"},
     "weights-by-layer": {**KEYED, "weighted": True, "weights": "names"},
     "weights-by-key-keras2": {**KERAS_2, **KEYED, "weighted": True, "weights": "keys"},
+    "losses-by-layer-h5": {**KERAS_2, **KEYED, "ending": ".h5", "losses": "names"},
     "output-without-loss": {**KERAS_2, **TWO, "losses": "names", "losses gap": "absent"},
     "no-decay-without-loss": {**KEYED, "losses gap": "none", "decay": True},
     "legacy-clips-twice": {**LEGACY, "clipping": "clipvalue clipnorm"},

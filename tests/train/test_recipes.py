@@ -35,6 +35,7 @@ class Recipes(ProgramTest):
             ("'ignore_class'", loss("SparseCategoricalCrossentropy", ignore_class=0)),
             ("'axis'", loss("CategoricalCrossentropy", axis=0)),
             ("'e', which is no output", {"loss": {"e": "mse"}}),
+            ("no output a loss", {"loss": {"d": None}}),
             ("2 entries", {"loss": ["mse", "mae"]}),
             ("'use_ema'", optimizer("Adam", use_ema=True)),
             ("'amsgrad'", optimizer("SGD", amsgrad=True)),
@@ -52,7 +53,7 @@ class Recipes(ProgramTest):
 
 
 class LongSums(ProgramTest):
-    """One step at rate 1, where all terms of a sum are equal: a running sum would be off by 1e-3."""
+    """One step at rate 1, with equal terms in each sum: a running sum would be off by 1e-3."""
 
     def step(self, layers, weights, x, y, batch):
         net = write_model(self.folder / "net", layers, weights)
