@@ -19,6 +19,13 @@ typedef struct {
 #define CODE_LANES 4
 #define EVERY_CODE_LANE 0x01010101u
 
+/* One copy serves all layers. */
+#if defined(__GNUC__)
+#define DECODER static __attribute__((noinline, unused))
+#else
+#define DECODER static
+#endif
+
 /* The low `have` bits of each byte of `held` are yet to be read. */
 typedef struct {
     const uint32_t *next;
@@ -91,8 +98,8 @@ INLINE FourFloats next_floats(CodeReader *r, int32_t halves) {
 }
 
 /* Float filters in blocks of four channels, whose codes are [depth][4]. A weight is its value times
- * its channel's scale: a float, or with `short_scales` the high half of one. Halves have none.
- * Its channel's offset is then added. `biases` and `offsets` may be NULL. */
+ * its channel's scale: a float, or with `short_scales` the high half of one. Its channel's offset
+ * is then added. `biases`, `scales` and `offsets` may be NULL. */
 #define CODED_FLOATS_FIELDS(X) \
     X(Codes, codes)            \
     X(Floats, biases)          \

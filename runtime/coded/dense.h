@@ -2,7 +2,7 @@
  * no memory for a tile. */
 #pragma once
 
-#include "codes.h"
+#include "matrix.h"
 
 #define CODED_DENSE_FIELDS(X) \
     X(Rows, in)               \
@@ -43,4 +43,31 @@ KERNEL void dense_coded_f32(const CodedDense *p, uint8_t *arena, int32_t begin, 
 
 KERNEL void dense_half_f32(const CodedDense *p, uint8_t *arena, int32_t begin, int32_t end) {
     if (begin < end) dense_decoding(p, arena, 1);
+}
+
+/* The same, with its weights in a matrix in place of `filters`. */
+#define MATRIX_DENSE_FIELDS(X) \
+    X(CodedDense, coded)       \
+    X(CodedMatrix, matrix)
+typedef struct {
+    MATRIX_DENSE_FIELDS(FIELD)
+} MatrixDense;
+
+#define MATRIX_PIECE 32
+
+KERNEL void dense_matrix_f32(const MatrixDense *dense, uint8_t *arena, int32_t begin, int32_t end) {
+    const CodedDense *p = &dense->coded;
+    const CodedMatrix *m = &dense->matrix;
+    const float *in = rows_in(arena, &p->in, 0);
+    float *out = rows_out(arena, &p->out, 0), weights[MATRIX_PIECE];
+    for (int32_t c = 0; begin < end && c < p->channels; c++) {
+        RowReader r = row_reader(m, c);
+        float sum = 0;
+        for (int32_t k = 0; k < m->columns; k += MATRIX_PIECE) {
+            const int32_t count = min_i32(m->columns - k, MATRIX_PIECE);
+            decode_row(m, &r, count, weights, 1);
+            for (int32_t i = 0; i < count; i++) sum += in[k + i] * weights[i];
+        }
+        out[c] = clamp_f32(sum + (m->biases ? m->biases[c] : 0), p->low, p->high);
+    }
 }

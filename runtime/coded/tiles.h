@@ -5,7 +5,7 @@
 
 #include "../mcu/blocks.h"
 #include "../mcu/dsp.h"
-#include "codes.h"
+#include "matrix.h"
 
 /* A tile of an int8 layer is runs of words, by turns `plain` ones (biases and factors) and coded
  * ones. `runs` has their lengths, which all tiles share. */
@@ -43,12 +43,20 @@ typedef struct {
     CODED_LINES_FIELDS(FIELD)
 } CodedLines;
 
-/* One copy serves all layers. */
-#if defined(__GNUC__)
-#define DECODER static __attribute__((noinline, unused))
-#else
-#define DECODER static
-#endif
+/* The same two, with their weights in a matrix in place of `floats`. */
+#define MATRIX_STRIPS_FIELDS(X) \
+    X(CodedStrips, coded)       \
+    X(CodedMatrix, matrix)
+typedef struct {
+    MATRIX_STRIPS_FIELDS(FIELD)
+} MatrixStrips;
+
+#define MATRIX_LINES_FIELDS(X) \
+    X(CodedLines, coded)       \
+    X(CodedMatrix, matrix)
+typedef struct {
+    MATRIX_LINES_FIELDS(FIELD)
+} MatrixLines;
 
 /* The channels [first, end), which the reader has reached. */
 DECODER void decode_floats(const CodedFloats *f, CodeReader *reader, int32_t first, int32_t end,
@@ -59,10 +67,16 @@ DECODER void decode_floats(const CodedFloats *f, CodeReader *reader, int32_t fir
                                   coded_scale(f, c + 3)};
         for (int32_t i = 0; i < CODE_LANES; i++) *to++ = f->biases ? f->biases[c + i] : 0;
         const float *last = to + f->depth * CODE_LANES;
-        if (r.bits == HALF_BITS) {
+        if (r.bits == HALF_BITS && !f->scales) {
             for (; to != last; to += CODE_LANES) {
                 const FourFloats w = next_floats(&r, 1);
                 to[0] = w.a, to[1] = w.b, to[2] = w.c, to[3] = w.d;
+            }
+        } else if (r.bits == HALF_BITS) {
+            for (; to != last; to += CODE_LANES) {
+                const FourFloats w = next_floats(&r, 1);
+                to[0] = w.a * scale.a, to[1] = w.b * scale.b;
+                to[2] = w.c * scale.c, to[3] = w.d * scale.d;
             }
         }
         for (; to != last; to += CODE_LANES) {
@@ -93,8 +107,11 @@ DECODER const uint32_t *decode_words(const uint16_t *runs, const uint32_t *plain
 
 typedef void StripsKernel(const Strips *p, uint8_t *arena, int32_t begin, int32_t end);
 
+enum { TILE_OF_WORDS, TILE_OF_FLOATS, TILE_OF_MATRIX };
+
 INLINE void convolve_tiles(const CodedStrips *p, uint8_t *arena, int32_t begin, int32_t end,
-                           int32_t floats, StripsKernel *kernel) {
+                           int32_t form, StripsKernel *kernel) {
+    const int32_t floats = form != TILE_OF_WORDS;
     const CodedWords *w = &p->words;
     const int32_t step = p->strips.filters.channels, bytes = step * (floats ? 4 : 1);
     const uint32_t *plain = w->plain;
@@ -108,7 +125,10 @@ INLINE void convolve_tiles(const CodedStrips *p, uint8_t *arena, int32_t begin, 
             s.tiles = p->last_tiles;
             s.singles = p->last_singles;
         }
-        if (floats)
+        if (form == TILE_OF_MATRIX)
+            decode_rows(&((const MatrixStrips *)p)->matrix, first, first + s.filters.channels,
+                        tile);
+        else if (floats)
             decode_floats(&p->floats, &reader, first, first + s.filters.channels, tile);
         else
             plain = decode_words(w->runs, plain, &reader, tile, min_i32(w->tile_words, words));
@@ -121,19 +141,23 @@ INLINE void convolve_tiles(const CodedStrips *p, uint8_t *arena, int32_t begin, 
 }
 
 KERNEL void conv_coded_f32(const CodedStrips *p, uint8_t *arena, int32_t begin, int32_t end) {
-    convolve_tiles(p, arena, begin, end, 1, conv_blocks_f32);
+    convolve_tiles(p, arena, begin, end, TILE_OF_FLOATS, conv_blocks_f32);
+}
+
+KERNEL void conv_matrix_f32(const MatrixStrips *p, uint8_t *arena, int32_t begin, int32_t end) {
+    convolve_tiles(&p->coded, arena, begin, end, TILE_OF_MATRIX, conv_blocks_f32);
 }
 
 KERNEL void conv_coded_i8(const CodedStrips *p, uint8_t *arena, int32_t begin, int32_t end) {
-    convolve_tiles(p, arena, begin, end, 0, conv_blocks_i8);
+    convolve_tiles(p, arena, begin, end, TILE_OF_WORDS, conv_blocks_i8);
 }
 
 KERNEL void conv_coded_dsp(const CodedStrips *p, uint8_t *arena, int32_t begin, int32_t end) {
-    convolve_tiles(p, arena, begin, end, 0, conv_dsp_i8);
+    convolve_tiles(p, arena, begin, end, TILE_OF_WORDS, conv_dsp_i8);
 }
 
 KERNEL void conv_coded_helium(const CodedStrips *p, uint8_t *arena, int32_t begin, int32_t end) {
-    convolve_tiles(p, arena, begin, end, 0, conv_helium_i8);
+    convolve_tiles(p, arena, begin, end, TILE_OF_WORDS, conv_helium_i8);
 }
 
 KERNEL void depthwise_coded_f32(const CodedLines *p, uint8_t *arena, int32_t begin, int32_t end) {
@@ -141,6 +165,14 @@ KERNEL void depthwise_coded_f32(const CodedLines *p, uint8_t *arena, int32_t beg
     CodeReader reader = code_reader(&p->floats.codes);
     Lines lines = p->lines;
     decode_floats(&p->floats, &reader, 0, p->places, tile);
+    lines.filters.weights = tile;
+    depthwise_blocks_f32(&lines, arena, begin, end);
+}
+
+KERNEL void depthwise_matrix_f32(const MatrixLines *p, uint8_t *arena, int32_t begin, int32_t end) {
+    float *tile = rows_out(arena, &p->coded.tile, 0);
+    Lines lines = p->coded.lines;
+    decode_rows(&p->matrix, 0, p->coded.places, tile);
     lines.filters.weights = tile;
     depthwise_blocks_f32(&lines, arena, begin, end);
 }

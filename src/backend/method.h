@@ -24,9 +24,9 @@ typedef struct Method {
     const void *details; /* its functions' own */
 } Method;
 
-/* An ability that every back end may require: the layer may have code of its own. A back end
- * numbers its other abilities from FIRST_ABILITY. */
-enum { OWN_CODE = 1, FIRST_ABILITY = 2 };
+/* Abilities of any back end: the layer may have code of its own; weights stay encoded, to save
+ * flash. A back end numbers its other abilities from FIRST_ABILITY. */
+enum { OWN_CODE = 1, KEEPS_ENCODINGS = 2, FIRST_ABILITY = 4 };
 
 extern const Method portable_method;
 

@@ -1,5 +1,8 @@
 #include "backend/problem.h"
 
+#include "backend/target.h"
+#include "graph/values.h"
+
 _Static_assert((int)FEATURE_BOOLEAN == (int)TYPE_BOOL, "the first features are the types");
 
 static Features when(bool condition, Features features) {
@@ -9,6 +12,25 @@ static Features when(bool condition, Features features) {
 static Features type_features(const Tensor *tensor) {
     return 1U << tensor->type | when(tensor->quant.scales, WITH_CHANNEL_SCALES) |
            when(tensor->type != TYPE_F32 && !tensor_is_quantized(tensor), WITH_UNSCALED);
+}
+
+/* Below these sizes, a scale and an offset for each channel leave little to be saved. */
+static Features encoding_features(const Problem *p, const Tensor *weights) {
+    enum { SHORTEST_CHANNEL = 8, FEWEST_WEIGHTS = 1024 };
+    Storage storage = p->options->storage;
+    int64_t count = tensor_count(weights);
+    if (!(p->options->target->abilities & KEEPS_ENCODINGS) || storage == STORAGE_WIDE || !count)
+        return 0;
+    bool saves = tensor_is_encoded_as(weights, ENCODING_FLOAT16) ||
+                 (weights->encoding && count >= FEWEST_WEIGHTS &&
+                  count / weights->shape.dim[0] >= SHORTEST_CHANNEL);
+    if (p->node->op == OP_GATHER)
+        saves &= weights->type == TYPE_F32 && count >= FEWEST_WEIGHTS && !p->node->attributes.axis;
+    else if (p->x->type == TYPE_F32)
+        saves |= weights->type == TYPE_I8;
+    else
+        saves = p->x->type == TYPE_I8 && (weights->encoding || storage == STORAGE_PACKED);
+    return when(saves, WITH_CODED_WEIGHTS);
 }
 
 static void decode_window(Problem *p, const Window *w) {
@@ -37,6 +59,7 @@ static void decode_conv(Problem *p) {
     p->needs |= when(weights->quant.zero, WITH_WEIGHT_ZERO) |
                 when(p->x->type == TYPE_F32 && weights->type != TYPE_F32, WITH_BYTE_WEIGHTS) |
                 when(p->x->type == TYPE_I16 && attributes->narrow_sums, WITH_NARROW_SUMS);
+    if (p->node->op == OP_CONV) p->needs |= encoding_features(p, weights);
 }
 
 static void decode_pool(Problem *p) {
@@ -84,6 +107,7 @@ Problem problem_decode(Lowering *l, const struct PlanOptions *options) {
     switch (node->op) {
     case OP_CONV:
     case OP_CONV_TRANSPOSE: decode_conv(&p); break;
+    case OP_GATHER: p.needs |= encoding_features(&p, p.x); break;
     case OP_POOL: decode_pool(&p); break;
     case OP_BINARY: decode_binary(&p); break;
     case OP_REDUCE: decode_reduce(&p); break;

@@ -22,6 +22,7 @@
     X(DILATED, "dilation")                                       \
     X(WEIGHT_ZERO, "a zero point in the weights")                \
     X(BYTE_WEIGHTS, "8-bit weights")                             \
+    X(CODED_WEIGHTS, "weights that stay encoded")                \
     X(NARROW_SUMS, "32-bit sums")                                \
     X(SCALAR_OPERAND, "a scalar operand")                        \
     X(PIXEL_OPERAND, "an operand with a value for each channel") \

@@ -79,6 +79,15 @@ float half_to_float(uint16_t bits) {
     return bits >> 15 ? -magnitude : magnitude;
 }
 
+uint16_t float_to_half(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    uint32_t magnitude = fabsf(value) < 0x1p-14f
+                             ? (uint32_t)lrintf(fabsf(value) * 0x1p24f)
+                             : ((bits & INT32_MAX) - (112u << 23) + (1u << 12)) >> 13;
+    return (uint16_t)((bits >> 16 & 0x8000) | MIN(magnitude, 0x7c00));
+}
+
 bool shape_equal(Shape a, Shape b) {
     return a.rank == b.rank && memcmp(a.dim, b.dim, (size_t)a.rank * sizeof a.dim[0]) == 0;
 }

@@ -37,6 +37,8 @@ void element_set(Type type, void *data, int64_t index, double value);
 void element_set_int(Type type, void *data, int64_t index, int64_t value);
 /* The value of an IEEE half-precision number. */
 float half_to_float(uint16_t bits);
+/* The nearest one, or an infinity. */
+uint16_t float_to_half(float value);
 
 typedef struct {
     int rank;

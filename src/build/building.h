@@ -5,7 +5,7 @@
 
 /* What has been spent of the limits, by a builder and those of its scans. */
 typedef struct Budget {
-    int64_t nodes, folded_bytes, folded_work;
+    int64_t nodes, folded_bytes, folded_work, encoded_work;
     Tensor *dummy;
 } Budget;
 
@@ -20,4 +20,5 @@ Tensor *builder_capture(Builder *b, Tensor *tensor);
 Tensor *simplify_node(Builder *b, const Node *node);
 Tensor *fold_node(Builder *b, const Node *node);
 /* Its inputs are constants. */
+const WeightEncoding *fold_encoding(Builder *b, const Node *node);
 Tensor *defer_node(Builder *b, const Node *node);

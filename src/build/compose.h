@@ -3,7 +3,7 @@
  * a file can be passed as they come. */
 #pragma once
 
-#include "build/builder.h"
+#include "build/encoded.h"
 
 #include <math.h>
 

@@ -16,7 +16,8 @@ Tensor *build_cast(Builder *b, Tensor *x, Type type) {
 
 Tensor *build_with_quant(Builder *b, Tensor *x, Quant quant) {
     if (x->role == ROLE_CONSTANT)
-        return build_constant(b, x->type, x->shape, quant, tensor_data(x));
+        return build_with_encoding(b, build_constant(b, x->type, x->shape, quant, tensor_data(x)),
+                                   x->encoding);
     return convert(b, x, x->type, quant, false, true);
 }
 

@@ -46,12 +46,9 @@ static const void *compute(Builder *b, const Node *node) {
 Tensor *fold_node(Builder *b, const Node *node) {
     const Operator *op = operator_of(node->op);
     const Tensor *x = node->inputs[0], *y = node->outputs[0];
-    bool halves = node->op == OP_RESHAPE || node->op == OP_COPY || node->op == OP_CONCAT;
     if (!op->lower || (op->traits & OP_SPATIAL && x->shape.dim[0] > 1)) return NULL;
-    for (int i = 0; i < node->input_count; i++) {
+    for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i]->role != ROLE_CONSTANT) return NULL;
-        halves = halves && node->inputs[i]->was_half;
-    }
     Tensor *constant = defer_node(b, node);
     if (!constant) {
         int32_t offset = op->view_offset ? op->view_offset(node) : -1;
@@ -59,6 +56,6 @@ Tensor *fold_node(Builder *b, const Node *node) {
             offset >= 0 ? (const uint8_t *)tensor_data(x) + offset : compute(b, node);
         constant = build_constant(b, y->type, y->shape, y->quant, data);
     }
-    constant->was_half = halves;
+    if (!builder_failed(b)) constant->encoding = fold_encoding(b, node);
     return constant;
 }

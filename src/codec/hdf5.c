@@ -33,7 +33,7 @@ typedef struct {
 /* A record of the reply is this, a name with its NUL, and the data, each padded to 4 bytes. The
  * data of an attribute is its strings, each with a NUL. */
 typedef struct {
-    uint32_t is_dataset, was_half, name_bytes, data_bytes;
+    uint32_t is_dataset, is_float16, name_bytes, data_bytes;
     Shape shape;
 } Header;
 
@@ -115,7 +115,7 @@ static herr_t send_dataset(Hdf5 *h, hid_t dataset) {
         return -1;
     }
     hsize_t sizes[H5S_MAX_RANK];
-    Header header = {.is_dataset = true, .was_half = h->H5Tget_size(type) == 2};
+    Header header = {.is_dataset = true, .is_float16 = h->H5Tget_size(type) == 2};
     header.shape.rank = h->H5Sget_simple_extent_dims(h->H5Dget_space(dataset), sizes, NULL);
     if (header.shape.rank < 0 || header.shape.rank > LIMIT_RANK) return -1;
     for (int k = 0; k < header.shape.rank; k++) {
@@ -191,7 +191,7 @@ static bool receive_record(Region *region, Bytes *reply, Hdf5File *file) {
         if (shape_count(header->shape) != (int64_t)(header->data_bytes / sizeof(float)))
             return false;
         Hdf5Array *dataset = NEW(region, Hdf5Array);
-        *dataset = (Hdf5Array){name, header->shape, data, header->was_half != 0};
+        *dataset = (Hdf5Array){name, header->shape, data, header->is_float16 != 0};
         LIST_PUSH(region, file->all, dataset);
         map_put(region, &file->datasets, name, dataset);
         return true;

@@ -10,7 +10,7 @@ typedef struct {
     const char *path; /* from the root, with no slash in front */
     Shape shape;
     const float *data;
-    bool was_half;
+    bool is_float16;
 } Hdf5Array;
 
 typedef struct {

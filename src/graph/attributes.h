@@ -57,7 +57,7 @@ typedef enum {
     UNARY_SIGN,
     UNARY_FLOOR,
     UNARY_CEIL,
-    UNARY_ROUND, /* halves to even */
+    UNARY_ROUND, /* ties to even */
     UNARY_SQRT,
     UNARY_RSQRT,
     UNARY_EXP,
@@ -146,7 +146,7 @@ typedef struct {
     Window window;
     bool count_padding;  /* an average divides by the padding too... */
     int32_t overhang[2]; /* ...but for this much of `after` */
-    bool was_unsigned;   /* an integer average rounds halves up, not away from zero */
+    bool was_unsigned;   /* an integer average rounds ties up, not away from zero */
 } PoolAttributes;
 
 /* Output position i samples the input at `at[axis][i]`, which lies in [0, size - 1] and, for
@@ -155,7 +155,7 @@ typedef struct {
     ResizeKind kind;
     int32_t size[2];
     const float *at[2];
-    bool was_unsigned; /* int8 interpolates as uint8 does: in float, with halves up */
+    bool was_unsigned; /* int8 interpolates as uint8 does: in float, with ties up */
 } ResizeAttributes;
 
 /* One step of an int8 LSTM. The inputs are x [batch, features], the last output and the int16 cell

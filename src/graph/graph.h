@@ -21,10 +21,10 @@ typedef struct Tensor {
     /* Its values come from one of these, through graph/values.h. */
     const void *held;
     struct Deferral *deferral;
+    const struct WeightEncoding *encoding; /* of those values; NULL for none */
     /* The source file's name for this very value, or NULL. Validation matches tensors by it. */
     const char *name;
     bool trainable; /* of a parameter */
-    bool was_half;  /* of a float constant: the file held it as float16 */
     bool settled;   /* of an activation: it is made from constants and parameters alone */
     struct Node *producer;
     const struct Graph *graph;

@@ -3,7 +3,7 @@
  * values, so that a packer can go from the file's form to its own with no copy in between. */
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/encoding.h"
 
 /* Element (r, c) of a float matrix is source[r * row_step + c * column_step] * factors[r]. */
 typedef struct Deferral {

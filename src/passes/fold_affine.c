@@ -43,15 +43,17 @@ static bool as_affine(Builder *b, const Node *node, Tensor *const *inputs, Affin
     return all_finite(by);
 }
 
-static bool takes_scale(const Rewrite *r, const Tensor *weights) {
-    const PassOptions *options = r->context;
-    return weights->type == TYPE_F32 && !(weights->was_half && options->narrow_weights);
+/* A factor for each input channel costs encoded weights their encoding. That is worth it only if
+ * they are fewer than the values that would else be multiplied. */
+static bool takes_input_scale(const Tensor *weights, Affine affine) {
+    return !weights->encoding || !affine.scales || tensor_count(affine.by) == 1 ||
+           weights->shape.dim[3] == 1 || tensor_count(weights) <= tensor_count(affine.x);
 }
 
 /* The bias, which may be NULL, plus a vector of one value or of one for each filter. */
 static Tensor *shifted(Builder *b, Tensor *bias, const Tensor *weights, Tensor *by) {
     Shape shape = SHAPE(weights->shape.dim[0]);
-    if (!bias && shape_equal(by->shape, shape) && !by->was_half) return by;
+    if (!bias && shape_equal(by->shape, shape)) return by;
     return build_binary(b, BINARY_ADD, bias ? bias : build_filled(b, TYPE_F32, shape, NO_QUANT, 0),
                         by);
 }
@@ -59,9 +61,8 @@ static Tensor *shifted(Builder *b, Tensor *bias, const Tensor *weights, Tensor *
 /* NULL if the weights cannot take it. 8-bit ones take a positive factor in their scales. */
 static Tensor *scaled_filters(Rewrite *r, Tensor *weights, Tensor *by) {
     Builder *b = r->b;
-    if (takes_scale(r, weights))
+    if (weights->type == TYPE_F32)
         return build_binary(b, BINARY_MUL, weights, build_reshape(b, by, SHAPE(-1, 1, 1, 1)));
-    if (weights->type == TYPE_F32) return NULL;
     float *scales = NEW_ARRAY(b->region, float, weights->shape.dim[0]);
     for (int32_t c = 0; c < weights->shape.dim[0]; c++) {
         scales[c] =
@@ -138,7 +139,8 @@ static Tensor *conv_after_affine(Rewrite *r, const Node *node, Tensor *x, Tensor
     const Window *w = &conv->window;
     Affine affine;
     if (!before || !rewrite_only_producer(r, x, before->op) || before->attributes.clamp.on ||
-        !takes_scale(r, weights) || !as_affine(b, before, before->inputs, &affine) ||
+        weights->type != TYPE_F32 || !as_affine(b, before, before->inputs, &affine) ||
+        !takes_input_scale(weights, affine) ||
         (!affine.scales && w->before[0] + w->before[1] + w->after[0] + w->after[1] > 0))
         return build_node(b, OP_CONV, &node->attributes, (Tensor *[]){x, weights, bias},
                           bias ? 3 : 2);
@@ -168,6 +170,6 @@ static Tensor *fold(Rewrite *r, const Node *node, Tensor **inputs) {
 
 const Graph *fold_affine(Region *region, const Graph *graph, const PassOptions *options,
                          Error *error) {
-    PassOptions context = *options;
-    return rewrite_graph(region, graph, &(Rewriter){.rule = fold, .defers = true}, &context, error);
+    (void)options;
+    return rewrite_graph(region, graph, &(Rewriter){.rule = fold, .defers = true}, NULL, error);
 }

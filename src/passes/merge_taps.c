@@ -185,11 +185,9 @@ static Tensor *merge(Rewrite *r, const Node *node, Tensor **inputs) {
         return NULL;
     Builder *b = r->b;
     Tensor *slabs[MOST_TAPS], *bias = NULL;
-    bool was_half = true;
     for (int t = sum.count - 1; t >= 0; t--) {
         const Node *conv = sum.taps[t].conv;
         slabs[place_of(&sum, &sum.taps[t])] = conv->inputs[1];
-        was_half &= conv->inputs[1]->was_half;
         if (conv->input_count > 2)
             bias = bias ? build_binary(b, BINARY_ADD, bias, conv->inputs[2]) : conv->inputs[2];
         rewrite_merge_origin(r, conv);
@@ -198,7 +196,6 @@ static Tensor *merge(Rewrite *r, const Node *node, Tensor **inputs) {
     Shape shape = conv->inputs[1]->shape;
     memcpy(&shape.dim[1], sum.window.size, sizeof sum.window.size);
     Tensor *weights = build_reshape(b, build_concat(b, slabs, sum.count, 1), shape);
-    weights->was_half = was_half;
     Attributes attributes = {
         .clamp = node->attributes.clamp,
         .conv = {.window = sum.window, .groups = conv->attributes.conv.groups}};

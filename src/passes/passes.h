@@ -17,8 +17,7 @@ typedef struct {
     int stream_axis;
     EdgeTypes input_types, output_types;
 
-    bool plain;          /* only what a graph needs in order to run: the reference for validation */
-    bool narrow_weights; /* float16 weights will be stored so: nothing may be folded into them */
+    bool plain; /* only what a graph needs in order to run: the reference for validation */
     int32_t channel_multiple; /* dead channels go only as far as leaves a multiple of this */
 } PassOptions;
 

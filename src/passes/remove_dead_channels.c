@@ -143,24 +143,18 @@ static int32_t kept_size(const Group *group, int32_t size) {
 
 /* A constant without the indices of an axis that the group does not need. */
 static Tensor *thinned(Builder *b, Tensor *constant, int axis, const Group *group) {
-    Shape shape = constant->shape;
-    int32_t size = shape.dim[axis];
+    int32_t size = constant->shape.dim[axis], count = 0;
     if (kept_size(group, size) == size) return constant;
-    shape.dim[axis] = kept_size(group, size);
-    size_t bytes =
-        (size_t)shape_product(shape, axis + 1, shape.rank) * (size_t)type_size(constant->type);
-    uint8_t *data = builder_alloc(b, constant->type, shape), *to = data;
-    const uint8_t *from = tensor_data(constant);
-    for (int64_t outer = shape_product(shape, 0, axis); data && outer; outer--)
-        for (int32_t i = 0; i < size; i++, from += bytes)
-            if (is_needed(group, i)) to = (uint8_t *)memcpy(to, from, bytes) + bytes;
+    int32_t *kept = NEW_ARRAY(b->region, int32_t, size);
+    for (int32_t i = 0; i < size; i++)
+        if (is_needed(group, i)) kept[count++] = i;
     Quant quant = constant->quant;
     if (quant.scales && axis == 0)
         quant.scales = tensor_data(
             thinned(b, build_constant(b, TYPE_F32, SHAPE(size), NO_QUANT, quant.scales), 0, group));
-    Tensor *result = build_constant(b, constant->type, shape, quant, data);
-    result->was_half = constant->was_half;
-    return result;
+    Tensor *indices = build_constant(b, TYPE_I32, SHAPE(count), NO_QUANT, kept);
+    return build_with_quant(
+        b, build_gather(b, build_with_quant(b, constant, NO_QUANT), indices, axis, 0), quant);
 }
 
 /* The bias, with what the constant input channels that go would have added. */

@@ -4,27 +4,25 @@
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
-#include <string.h>
-
 /* Where taps are fewer than the window's places, zeros fill in. They may grow the weights this
  * much. */
 enum { MOST_GROWTH = 2 };
 
-/* Tap k lands on phase k * dilation % stride of the block k * dilation / stride further on. */
-static Tensor *unfolded_weights(Builder *b, const Tensor *weights, const Window *w, Shape shape) {
-    const int32_t channels = weights->shape.dim[0];
-    const size_t bytes = (size_t)shape.dim[3] * (size_t)type_size(weights->type);
-    uint8_t *data = builder_alloc(b, weights->type, shape);
-    if (!data) return NULL;
-    if (weights->type == TYPE_I8) memset(data, weights->quant.zero, (size_t)shape_count(shape));
-    const uint8_t *from = tensor_data(weights);
+/* Tap k lands on phase k * dilation % stride of the block k * dilation / stride further on. Each
+ * channel gets one more tap, of zeros, for the places where none lands. */
+static Tensor *unfolded_weights(Builder *b, Tensor *weights, const Window *w, Shape shape) {
+    const int32_t channels = weights->shape.dim[0], taps = w->size[0] * w->size[1];
+    const Shape places = SHAPE(shape.dim[0], shape.dim[1], shape.dim[2]);
+    int32_t *sources = builder_alloc(b, TYPE_I32, places);
+    if (!sources) return NULL;
+    for (int64_t i = 0; i < shape_count(places); i++)
+        sources[i] = (int32_t)(i / shape.dim[1] / shape.dim[2] % channels) * (taps + 1) + taps;
     for (int32_t c = 0; c < channels; c++) {
-        for (int32_t tap = 0; tap < w->size[0] * w->size[1]; tap++, from += bytes) {
+        for (int32_t tap = 0; tap < taps; tap++) {
             int64_t y = tap / w->size[1] * w->dilation[0], x = tap % w->size[1] * w->dilation[1];
             int64_t channel = (y % w->stride[0] * w->stride[1] + x % w->stride[1]) * channels + c;
             int64_t row = (channel + 1) * shape.dim[1] - 1 - y / w->stride[0];
-            memcpy(data + (size_t)((row + 1) * shape.dim[2] - 1 - x / w->stride[1]) * bytes, from,
-                   bytes);
+            sources[(row + 1) * shape.dim[2] - 1 - x / w->stride[1]] = c * (taps + 1) + tap;
         }
     }
     Quant quant = weights->quant;
@@ -33,7 +31,12 @@ static Tensor *unfolded_weights(Builder *b, const Tensor *weights, const Window 
         for (int32_t c = 0; c < shape.dim[0]; c++) scales[c] = quant.scales[c % channels];
         quant.scales = scales;
     }
-    return build_constant(b, weights->type, shape, quant, data);
+    Tensor *all =
+        build_reshape(b, build_with_quant(b, weights, NO_QUANT), SHAPE(channels, taps, -1));
+    all = build_pad(b, all, (int32_t[]){0, 0, 0}, (int32_t[]){0, 1, 0}, PAD_CONSTANT, quant.zero);
+    all = build_gather(b, build_reshape(b, all, SHAPE(-1, shape.dim[3])),
+                       build_constant(b, TYPE_I32, places, NO_QUANT, sources), 0, 0);
+    return build_with_quant(b, all, quant);
 }
 
 static Tensor *unfold(Rewrite *r, const Node *node, Tensor **inputs) {

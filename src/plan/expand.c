@@ -1,6 +1,5 @@
 /* A graph as a flat list of calls. Reshapes become views, scans become ranges of tasks that repeat,
  * and the next value of a state or carried tensor goes where the old one lay. */
-#include "backend/coded/coded.h"
 #include "base/arithmetic.h"
 #include "ops/table.h"
 #include "plan/draft.h"
@@ -166,8 +165,7 @@ static void lower_node(const Scope *scope, Lowering *l) {
     const PlanOptions *options = &scope->draft->options;
     if (!options->plain) find_followers(scope, l);
     Problem problem = problem_decode(l, options);
-    if (options->plain || !shrink_lower(l, options))
-        method_lower(&problem, method_choose(&problem));
+    method_lower(&problem, method_choose(&problem));
 }
 
 static void expand_node(Scope *scope, const Node *node) {

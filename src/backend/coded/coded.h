@@ -1,7 +1,6 @@
-/* Lowering of layers whose weights are narrower than their arithmetic. */
+/* The microcontrollers' methods for layers whose weights are narrower than their arithmetic. */
 #pragma once
 
-#include "backend/target.h"
+#include "backend/method.h"
 
-/* Returns false, having begun nothing, to leave the node to the target. */
-bool shrink_lower(Lowering *l, const PlanOptions *options);
+extern const Method coded_methods[];

@@ -1,29 +1,42 @@
 /* Writes the constants that runtime/coded reads. */
 #pragma once
 
+#include "graph/values.h"
 #include "ops/lower.h"
-#include "runtime/coded/codes.h"
+#include "runtime/coded/matrix.h"
 
 DEFINE_LAYOUT(Codes, CODES_FIELDS)
 DEFINE_LAYOUT(CodedFloats, CODED_FLOATS_FIELDS)
+DEFINE_LAYOUT(CodedMatrix, CODED_MATRIX_FIELDS)
 
 /* In the fewest bits that hold them, with no `words` yet. */
 Codes codes_for(const int8_t *values, int64_t count);
 /* The count is a multiple of CODE_LANES. */
 Codes encode_values(Lowering *l, const int8_t *values, int64_t count);
 
-/* A float layer with its weights in int8, or in floats that are float16 values. */
+/* The order in which a kernel wants a tensor's channels, and the weights within each. NULL is the
+ * tensor's own. Rows past its channels are padding. */
 typedef struct {
-    const Node *node;     /* NULL if they are neither */
-    const float *offsets; /* added to each channel's weights; may be NULL */
-} Narrow;
+    int32_t rows;
+    const int32_t *channel_of, *weight_of;
+} Order;
 
-Narrow narrow_layer(Region *region, const Node *node);
-/* A copy of the node with float weights: their real values, or else their stored ones, in which
- * case channel c has the bias c + 1. However a kernel then arranges them, they can be told apart.
- */
-const Node *node_with_floats(Region *region, const Node *node, bool real);
-/* From such stored values, arranged as `places` channels in blocks of four: the biases, then
- * [depth][4]. */
-CodedFloats encode_floats(Lowering *l, Narrow layer, const float *blocks, int32_t places,
-                          int32_t depth);
+/* Encoded weights in such an order. All rows are cut into blocks at the same columns. */
+typedef struct {
+    const WeightEncoding *encoding;
+    int32_t rows, columns;
+    int32_t *codes;
+    float *biases;
+    LIST(int32_t) ends;
+    const Grid **grids;          /* [rows][blocks] */
+    LIST(const Grid *) palettes; /* a grid with each of them */
+    int16_t *palette_of;         /* by grid */
+} Coded;
+
+/* Of float weights, and a bias that may be NULL. False if they are not on their grids, or if too
+ * little would be saved. */
+bool coded_read(Region *region, const Tensor *weights, const Tensor *bias, Order order, Coded *c);
+/* Whether encode_floats can take them, which is the faster to decode. */
+bool coded_fits_lanes(const Coded *c);
+CodedFloats encode_floats(Lowering *l, const Coded *c);
+CodedMatrix encode_matrix(Lowering *l, const Coded *c);

@@ -1,18 +1,21 @@
 #include "backend/coded/inner.h"
 
-Inner inner_new(const Lowering *l, const PlanOptions *options, const Node *node,
-                int32_t tile_channels) {
-    Inner inner = {.lowering = *l};
-    Lowering *apart = &inner.lowering;
-    apart->constants = NEW(l->region, ConstantPool);
-    apart->node = node;
-    memset(&apart->calls, 0, sizeof apart->calls);
-    Problem problem = problem_decode(apart, options);
+Lowering lowering_apart(const Lowering *l, Region *region) {
+    Lowering apart = *l;
+    apart.region = region;
+    apart.constants = NEW(region, ConstantPool);
+    memset(&apart.calls, 0, sizeof apart.calls);
+    return apart;
+}
+
+Inner inner_new(Problem problem, int32_t tile_channels) {
+    Inner inner = {.lowering = lowering_apart(problem.l, problem.l->region)};
+    problem.l = &inner.lowering;
     problem.conv.tile_channels = tile_channels;
     const Method *method = method_choose(&problem);
     if (method == &portable_method) return inner;
     method_lower(&problem, method);
-    inner.call = apart->call;
+    inner.call = inner.lowering.call;
     return inner;
 }
 
@@ -50,7 +53,7 @@ void *inner_adopt(Lowering *l, const Inner *inner, const Kernel *kernel, const v
     *call = *from;
     call->kernel = kernel;
     call->params = memcpy(params, from->params, from->kernel->params()->size);
-    call->node = l->node;
+    call->method = l->method;
     l->absorbed = inner->lowering.absorbed;
     for (Access *a = call->accesses; a < call->accesses + call->access_count; a++) {
         a->view = moved(a->view, from, call);

@@ -1,9 +1,11 @@
 #include "backend/mcu/mcu.h"
 
+#include "backend/coded/coded.h"
 #include "backend/mcu/thumb/routines.h"
 #include "base/arithmetic.h"
 
-const Method *const mcu_methods[] = {mcu_convs, mcu_depthwise, mcu_pairs, mcu_pools, NULL};
+const Method *const mcu_methods[] = {mcu_convs, mcu_depthwise, mcu_pairs,
+                                     mcu_pools, coded_methods, NULL};
 
 const Core *mcu_core(const Problem *p) {
     return p->options->target->details;

@@ -7,10 +7,10 @@ static const Core m0 = {.tile_pixels = 1, .int_cost = 8, .float_cost = 250};
 static const Core m3 = {.tile_pixels = 2, .int_cost = 5, .float_cost = 100};
 static const Core fusing = {.fused = true, .tile_pixels = 2, .int_cost = 4, .float_cost = 4.5};
 
-#define MCU(name_, description_, isa_, core, abilities_)                              \
-    .name = name_, .description = description_, .isa = isa_, .details = &core,        \
-    .abilities = abilities_, .methods = mcu_methods, .default_level = LEVEL_BALANCED, \
-    .alignment = 4, .channel_multiple = 4
+#define MCU(name_, description_, isa_, core, abilities_)                       \
+    .name = name_, .description = description_, .isa = isa_, .details = &core, \
+    .abilities = KEEPS_ENCODINGS | (abilities_), .methods = mcu_methods,       \
+    .default_level = LEVEL_BALANCED, .alignment = 4, .channel_multiple = 4
 
 static const Target chips[] = {
     {MCU("generic", "portable C, planned for a small device", "scalar", plain, 0),

@@ -24,12 +24,6 @@ static const uint8_t *stored(Op *op, const char *key, int64_t count, int size) {
     return builder_failed(op->b) ? NULL : op->net->weights[number].data;
 }
 
-static float float_at(const uint8_t *data, int64_t index) {
-    float value;
-    memcpy(&value, data + index * 4, sizeof value);
-    return value;
-}
-
 static Tensor *constant_or_stand_in(Op *op, Shape shape, const float *values) {
     if (!values) return import_stand_in(op->im, shape);
     return build_constant(op->b, TYPE_F32, shape, NO_QUANT, values);
@@ -48,34 +42,38 @@ static Tensor *half_kernel(Op *op, Shape shape) {
     float *values = data ? builder_alloc(op->b, TYPE_F32, shape) : NULL;
     for (int64_t i = 0; values && i < count; i++)
         values[i] = half_to_float((uint16_t)(data[2 * i] | data[2 * i + 1] << 8));
-    return constant_or_stand_in(op, shape, values);
+    return build_with_encoding(op->b, constant_or_stand_in(op, shape, values), &encoding_float16);
 }
 
-/* The offset is a float and not a zero point, so the kernel cannot stay an integer one. */
+/* Bytes as floats, with a row for each filter. */
+static Tensor *byte_rows(Op *op, const char *key, Type type, Shape shape) {
+    const uint8_t *data = stored(op, key, shape_count(shape), 1);
+    Tensor *bytes =
+        data ? build_cast(op->b, build_constant(op->b, type, shape, NO_QUANT, data), TYPE_F32)
+             : import_stand_in(op->im, shape);
+    return build_reshape(op->b, bytes, SHAPE(shape.dim[0], -1));
+}
+
+static Tensor *scaled_rows(Builder *b, Tensor *rows, Tensor *scales, Tensor *offsets, Shape shape) {
+    return build_reshape(
+        b, build_binary(b, BINARY_ADD, build_binary(b, BINARY_MUL, rows, scales), offsets), shape);
+}
+
 static Tensor *scaled_kernel(Op *op, const char *key, Type type, Shape shape) {
-    int64_t count = shape_count(shape), columns = shape_product(shape, 1, shape.rank);
-    const uint8_t *data = stored(op, key, count, 1);
-    const uint8_t *scales = stored(op, "weights.per_ch_qscale", shape.dim[0], 4);
-    const uint8_t *offsets = stored(op, "weights.per_ch_qbias", shape.dim[0], 4);
-    float *values = data && scales && offsets ? builder_alloc(op->b, TYPE_F32, shape) : NULL;
-    for (int64_t i = 0; values && i < count; i++)
-        values[i] = (float)element_get(type, data, i) * float_at(scales, i / columns) +
-                    float_at(offsets, i / columns);
-    return constant_or_stand_in(op, shape, values);
+    Tensor *rows = byte_rows(op, key, type, shape);
+    Tensor *scales = op_floats(op, "weights.per_ch_qscale", SHAPE(shape.dim[0], 1));
+    Tensor *offsets = op_floats(op, "weights.per_ch_qbias", SHAPE(shape.dim[0], 1));
+    return scaled_rows(op->b, rows, scales, offsets, shape);
 }
 
 /* The ranges are each row's lowest value, then each row's highest. */
 static Tensor *ranged_kernel(Op *op, Shape shape) {
-    int64_t count = shape_count(shape), columns = shape_product(shape, 1, shape.rank);
-    const uint8_t *data = stored(op, "quantization_lut_weights_blob", count, 1);
-    const uint8_t *ranges = stored(op, "quantization_ranges_blob", shape.dim[0], 8);
-    float *values = data && ranges ? builder_alloc(op->b, TYPE_F32, shape) : NULL;
-    for (int64_t i = 0; values && i < count; i++) {
-        float low = float_at(ranges, i / columns);
-        float high = float_at(ranges, shape.dim[0] + i / columns);
-        values[i] = low + (float)data[i] / 255 * (high - low);
-    }
-    return constant_or_stand_in(op, shape, values);
+    Builder *b = op->b;
+    Tensor *rows = byte_rows(op, "quantization_lut_weights_blob", TYPE_U8, shape);
+    Tensor *ranges = op_floats(op, "quantization_ranges_blob", SHAPE(2, shape.dim[0], 1));
+    Tensor *low = build_slice(b, ranges, 0, 0, 1, 1), *high = build_slice(b, ranges, 0, 1, 1, 1);
+    return scaled_rows(b, build_binary_scalar(b, BINARY_DIV, rows, UINT8_MAX),
+                       build_binary(b, BINARY_SUB, high, low), low, shape);
 }
 
 Tensor *op_kernel(Op *op, Shape shape) {
@@ -99,7 +97,5 @@ Tensor *op_parameter(Op *op, const char *role, Tensor *constant) {
     if (builder_failed(op->b)) return constant;
     op->layer->params += tensor_count(constant);
     const char *name = region_format(op->im->region, "%s/%s", op->layer->name, role);
-    Tensor *parameter = build_parameter(op->b, name, constant, true);
-    parameter->was_half = !strcmp(role, "kernel") && op_has(op, "blob_weights_f16");
-    return parameter;
+    return build_parameter(op->b, name, constant, true);
 }

@@ -207,7 +207,7 @@ static void import_opened(Opening *o) {
     for (int i = 0; i < source->weights.count; i++) {
         const KerasWeight *weight = source->weights.items[i];
         weight->parameter->held = weight->data;
-        weight->parameter->was_half = weight->was_half;
+        weight->parameter->encoding = weight->encoding;
     }
 }
 

@@ -12,7 +12,7 @@ typedef struct {
     bool is_statistic; /* no gradient ever changes it */
     const json_t *regularizer, *constraint;
     float *data; /* NULL until the weights are loaded. Only a copy's may be written to */
-    bool was_half;
+    const WeightEncoding *encoding;
     const char *stored_as; /* its name in the manifest, or its path in the HDF5 file */
     Tensor *parameter;     /* in the graph that was built last */
 } KerasWeight;

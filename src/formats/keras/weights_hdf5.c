@@ -27,7 +27,7 @@ static void fill(Loader *l, KerasWeight *weight, const Hdf5Array *dataset, const
         weight->data = region_copy(l->im->region, dataset->data,
                                    (size_t)shape_count(weight->shape) * sizeof(float));
         weight->stored_as = region_format(l->im->region, "%s", dataset->path);
-        weight->was_half = dataset->was_half;
+        weight->encoding = dataset->is_float16 ? &encoding_float16 : NULL;
     }
 }
 

@@ -116,7 +116,7 @@ bool keras_load_manifest(Importer *im, KerasSource *source, const Manifest *mani
         taken[entry - manifest->entries.items] = true;
         weight->data = (float *)floats_of(im->region, entry);
         weight->stored_as = entry->name;
-        weight->was_half = entry->storage == STORED_HALF;
+        weight->encoding = manifest_encoding(im->region, entry);
     }
     for (int i = 0; i < manifest->entries.count && !im->options->cuts.count; i++)
         if (!taken[i]) {

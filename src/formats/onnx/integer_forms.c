@@ -65,7 +65,7 @@ static Tensor *pick_from(Search *s, const Node *node, Tensor *x) {
 /* The int8 tensor whose real values are exactly x. */
 static Tensor *source_of(Search *s, Tensor *x) {
     if (tensor_is_fixed(x)) {
-        Tensor *narrow = onnx_narrow(s->reader, x);
+        Tensor *narrow = build_as_int8(s->b, x, false);
         return narrow->quant.scale != 0 ? narrow : NULL;
     }
     const Node *node = next_node(s, x);
@@ -155,7 +155,7 @@ static Attributes toward(const Node *node, Goal goal) {
 }
 
 static Tensor *as_conv(Search *s, const Node *node, Goal goal) {
-    Tensor *weights = onnx_narrow(s->reader, node->inputs[1]);
+    Tensor *weights = build_as_int8(s->b, node->inputs[1], false);
     Tensor *bias = node->input_count > 2 ? node->inputs[2] : NULL;
     if (weights->type != TYPE_I8 || !tensor_is_fixed(weights) || (bias && !tensor_is_fixed(bias)))
         return NULL;

@@ -195,9 +195,10 @@ static Tensor *decode(Reader *reader, const OnnxTensor *stored) {
     if (data && same && count) memcpy(data, bytes.data, bytes.size);
     for (int64_t i = 0; data && !same && i < count; i++)
         element_set(type, data, i, decode_element(stored->type, bytes.data, i));
-    Tensor *constant = build_constant(b, type, shape, NO_QUANT, data);
-    if (data) constant->was_half = stored->type == FLOAT16;
-    return constant;
+    return build_with_encoding(b, build_constant(b, type, shape, NO_QUANT, data),
+                               stored->type == FLOAT16 ? &encoding_float16
+                               : element->bits == 4    ? &encoding_int4
+                                                       : NULL);
 }
 
 Tensor *onnx_constant(Reader *reader, const OnnxTensor *stored) {

@@ -5,8 +5,7 @@
 /* With weights [in, out], or [out, in] if `out_axis` is 0. */
 static Tensor *dense(Op *op, Tensor *x, Tensor *weights, int out_axis, Tensor *bias) {
     Tensor *arranged = build_move_axis(op->b, weights, out_axis, 0);
-    return build_dense(op->b, x, onnx_weights(op->reader, arranged, weights, out_axis), bias,
-                       (Attributes){0});
+    return build_dense(op->b, x, build_as_int8(op->b, arranged, true), bias, (Attributes){0});
 }
 
 static bool is_fixed_matrix(const Tensor *x) {

@@ -75,15 +75,7 @@ static Tensor *dequantize(Op *op, int index, Scaling s) {
     }
     Tensor *y = build_cast(b, onnx_input(op, index), TYPE_F32);
     if (s.zero) y = onnx_sub(b, y, spread(b, &s, s.zero, x));
-    y = onnx_mul(b, y, spread(b, &s, s.scale, x));
-    if (!onnx_failed(op) && tensor_is_fixed(y) && type_size(x->type) == 1 &&
-        is_regular(&s, x->type)) {
-        Grid grid = {.scales = {tensor_data(s.scale), (int)tensor_count(s.scale)},
-                     .zero = for_int8((Quant){.zero = zero_of(&s)}, x->type).zero};
-        if (grid.scales.count > 1) grid.axis = builder_axis(b, s.axis, x->shape.rank);
-        onnx_note_grid(op->reader, y, grid);
-    }
-    return y;
+    return onnx_mul(b, y, spread(b, &s, s.scale, x));
 }
 
 /* Sets the node's first output. */

@@ -25,7 +25,6 @@ typedef struct {
     Map graphs;    /* unpacked, by the address of their bytes */
     Map constants; /* decoded, by the address of their message */
     Map files;     /* of external data, by path */
-    Map grids;     /* see onnx_note_grid */
     int64_t parser_bytes_left, nodes_left;
     int depth;
 } Reader;
@@ -284,24 +283,6 @@ Tensor *onnx_gemm(Op *op, Tensor *x, Tensor *y, Tensor *addend, float beta);
 
 /* quantized.c: the scale that the nodes which read an 8-bit input give it, if any. */
 Quant onnx_input_quant(Scope *scope, const OnnxGraph *graph, const char *name, Type type);
-
-/* grids.c. Dequantised constants are float, so that any operator can read them, but the reader
- * remembers the steps on which their values lie, and turns them back where int8 can be used. */
-
-typedef struct {
-    Floats scales; /* one, or one for each index of `axis` */
-    int axis;
-    int32_t zero; /* for int8 */
-} Grid;
-
-void onnx_note_grid(Reader *reader, const Tensor *constant, Grid grid);
-/* NULL if it has none. */
-const Grid *onnx_grid_of(const Reader *reader, const Tensor *constant);
-/* x as int8 of exactly the same real values if that can be, and else as it is. */
-Tensor *onnx_narrow(Reader *reader, Tensor *x);
-/* Weights for a float layer. `arranged` holds the values of `source`, with the latter's axis
- * `first_axis` first. */
-Tensor *onnx_weights(Reader *reader, Tensor *arranged, const Tensor *source, int first_axis);
 
 /* integer_forms.c */
 

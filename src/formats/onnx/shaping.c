@@ -69,12 +69,7 @@ static Tensor *transpose(Op *op) {
     int32_t order[LIMIT_RANK] = {0};
     for (int k = 0; k < rank; k++)
         order[k] = given.given ? builder_axis(op->b, given.at[k], rank) : rank - 1 - k;
-    Tensor *y = build_transpose(op->b, x, order, rank);
-    const Grid *grid = onnx_failed(op) ? NULL : onnx_grid_of(op->reader, x);
-    for (int k = 0; grid && k < rank; k++)
-        if (order[k] == grid->axis)
-            onnx_note_grid(op->reader, y, (Grid){grid->scales, k, grid->zero});
-    return y;
+    return build_transpose(op->b, x, order, rank);
 }
 
 static Tensor *concat(Op *op) {

@@ -148,8 +148,8 @@ Tensor *onnx_conv(Op *op, Tensor *x, Tensor *weights, Tensor *bias) {
     } else {
         Attributes attributes = {
             .conv = {.window = window_along(g.axes, g.count), .groups = groups}};
-        y = build_conv(op->b, channels_last(op, x), onnx_weights(op->reader, arranged, weights, 0),
-                       bias, attributes);
+        y = build_conv(op->b, channels_last(op, x), build_as_int8(op->b, arranged, true), bias,
+                       attributes);
     }
     y = channels_first(op, y);
     count_conv(op, y, weights, bias);
@@ -202,8 +202,8 @@ static Tensor *conv_transpose(Op *op) {
     Attributes attributes = {.conv = {.window = window_along(g.axes, g.count), .groups = groups}};
     count_conv(op, x, weights, bias);
     return channels_first(op, build_conv_transpose(op->b, channels_last(op, x),
-                                                   onnx_weights(op->reader, arranged, weights, 1),
-                                                   bias, attributes));
+                                                   build_as_int8(op->b, arranged, true), bias,
+                                                   attributes));
 }
 
 /* Under ceil_mode a last window may hang over the padding, if it starts inside the input. */

@@ -167,3 +167,12 @@ const void *manifest_values(Region *region, const ManifestEntry *entry) {
     }
     return data;
 }
+
+const WeightEncoding *manifest_encoding(Region *region, const ManifestEntry *entry) {
+    if (entry->type != TYPE_F32) return NULL;
+    if (entry->storage != STORED_UINT8)
+        return entry->storage == STORED_HALF ? &encoding_float16 : NULL;
+    Grid *grid = NEW(region, Grid);
+    *grid = (Grid){.scale = (float)entry->scale, .offset = (float)entry->lowest, .zero = INT8_MIN};
+    return encoding_new(region, encoding_int8, (const Grid *[]){grid}, 1, WHOLE_TENSOR);
+}

@@ -23,3 +23,5 @@ bool manifest_read(Region *region, const Bundle *bundle, const json_t *root, Man
                    Error *error);
 /* The entry's elements, in its own type: its very bytes, if they need no decoding. */
 const void *manifest_values(Region *region, const ManifestEntry *entry);
+/* NULL for plain values. */
+const WeightEncoding *manifest_encoding(Region *region, const ManifestEntry *entry);

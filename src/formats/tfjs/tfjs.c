@@ -69,8 +69,7 @@ static Tensor *constant_of(GraphReader *g, const Vertex *vertex) {
     const void *data =
         builder_reserve(b, entry->type, entry->shape) ? manifest_values(b->region, entry) : NULL;
     Tensor *tensor = build_constant(b, entry->type, entry->shape, NO_QUANT, data);
-    tensor->was_half = entry->storage == STORED_HALF;
-    return tensor;
+    return build_with_encoding(b, tensor, manifest_encoding(b->region, entry));
 }
 
 static const json_t *attribute_of(const Vertex *vertex, const char *name, const char *kind) {

@@ -185,7 +185,8 @@ static bool read_constant(File *file, Declared *d, Bytes stored) {
     d->constant = build_constant(b, tflite_held_type(d), d->shape, tflite_held_quant(d),
                                  decoded(b->region, d, stored.data));
     if (builder_failed(b)) return false;
-    d->constant->was_half = d->code == CODE_FLOAT16;
+    if (d->code == CODE_FLOAT16) d->constant->encoding = &encoding_float16;
+    if (d->code == CODE_INT4) d->constant->encoding = &encoding_int4;
     return true;
 }
 

@@ -90,8 +90,7 @@ Tensor *tflite_depthwise_conv(Op *op) {
     Shape shape = SHAPE(s.dim[3], s.dim[1], s.dim[2], 1);
     if (!tensor_is_fixed(moved)) return convolve(op, build_reshape(op->b, moved, shape), 4);
     Tensor *weights = build_constant(op->b, moved->type, shape, moved->quant, tensor_data(moved));
-    weights->was_half = moved->was_half;
-    return convolve(op, weights, 4);
+    return convolve(op, build_with_encoding(op->b, weights, moved->encoding), 4);
 }
 
 Tensor *tflite_transposed(Op *op, TransposedConv conv) {

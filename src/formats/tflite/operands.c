@@ -83,7 +83,6 @@ Tensor *tflite_weights(Op *op, int input, int channel_axis) {
         w = build_with_quant(b, build_cast(b, tflite_stored(op, input), TYPE_I8),
                              (Quant){.scale = d->quant.scale});
     }
-    bool was_half = w->was_half;
     if (d->scales.count && (!tensor_is_fixed(w) || d->channel_axis != channel_axis ||
                             !is_symmetric(d) || !shape_equal(w->shape, d->shape)))
         return builder_fail(b,
@@ -91,11 +90,8 @@ Tensor *tflite_weights(Op *op, int input, int channel_axis) {
                             "for each index of axis %d and no zero points",
                             channel_axis);
     if (channel_axis) w = build_move_axis(b, w, channel_axis, 0);
-    if (builder_failed(b)) return w;
-    w->was_half = was_half;
-    return d->scales.count
-               ? build_constant(b, w->type, w->shape, channel_scales(b, d), tensor_data(w))
-               : w;
+    if (builder_failed(b) || !d->scales.count) return w;
+    return build_with_quant(b, w, channel_scales(b, d));
 }
 
 Tensor *tflite_bias(Op *op, int input) {

@@ -184,7 +184,8 @@ static void count_costs(const Op *op, Layer *layer) {
         if (!x || !tensor_is_fixed(x) || !(op->info->traits & (i ? WEIGHTS_LATER : WEIGHTS_FIRST)))
             continue;
         layer->params += tensor_count(x);
-        layer->param_bytes += x->was_half ? 2 * tensor_count(x) : tensor_bytes(x);
+        layer->param_bytes +=
+            tensor_is_encoded_as(x, ENCODING_FLOAT16) ? 2 * tensor_count(x) : tensor_bytes(x);
     }
 }
 

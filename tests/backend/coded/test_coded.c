@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "build/compose.h"
 #include "exec/exec.h"
+#include "passes/passes.h"
 #include "runtime/coded/codes.h"
 
 #include <stdlib.h>
@@ -11,7 +12,21 @@
 #include <xmmintrin.h>
 #endif
 
-typedef enum { HYBRID, HALVES, INTEGER, AFFINE } Kind;
+typedef enum {
+    HYBRID,
+    HALVES,
+    INTEGER,
+    AFFINE,
+    SCALED_HALVES,
+    BLOCKS,
+    PALETTE,
+    GROUPED_PALETTES,
+    SPARSE_FLOATS,
+    SPARSE_HALVES,
+    SPARSE_PALETTE,
+    SPARSE_BLOCKS,
+    KIND_COUNT
+} Kind;
 
 typedef struct {
     Kind kind;
@@ -20,27 +35,86 @@ typedef struct {
     bool depthwise, residual;
 } Case;
 
-static Tensor *random_weights(Builder *b, Random *random, const Case *c) {
-    Shape shape = SHAPE(c->out, c->window, c->window, c->depthwise ? 1 : c->in);
-    Type type = c->kind == HALVES ? TYPE_F32 : TYPE_I8;
+static Tensor *uniform(Builder *b, Random *random, Type type, Shape shape, float low, float high) {
     void *data = builder_alloc(b, type, shape);
-    int32_t most = (1 << (c->bits - 1)) - 1;
     for (int64_t i = 0; i < shape_count(shape); i++)
-        element_set(type, data, i,
-                    c->kind == HALVES ? half_to_float((uint16_t)(random_next(random) & 0xbfff))
-                                      : (float)random_between(random, -most, most));
-    float *scales = NEW_ARRAY(b->region, float, c->out);
-    for (int32_t i = 0; i < c->out; i++)
-        scales[i] = c->bits % 2 ? (float)random_between(random, 64, 127) / 8192
-                                : random_uniform(random, 0.005f, 0.02f);
-    Tensor *weights =
-        build_constant(b, type, shape, (Quant){.scales = type == TYPE_I8 ? scales : NULL}, data);
-    weights->was_half = c->kind == HALVES;
-    if (c->kind != AFFINE) return weights;
-    float *reals = builder_alloc(b, TYPE_F32, shape);
-    for (int64_t i = 0, length = shape_product(shape, 1, 4); i < shape_count(shape); i++)
-        reals[i] = (float)tensor_real(weights, i) + 0.37f - 40 * scales[i / length];
-    return build_constant(b, TYPE_F32, shape, NO_QUANT, reals);
+        element_set(type, data, i, random_uniform(random, low, high));
+    return build_constant(b, type, shape, NO_QUANT, data);
+}
+
+static Tensor *halves(Builder *b, Random *random, Shape shape) {
+    float *values = builder_alloc(b, TYPE_F32, shape);
+    for (int64_t i = 0; i < shape_count(shape); i++)
+        values[i] = half_to_float((uint16_t)(random_next(random) & 0xbfff));
+    return build_with_encoding(b, build_constant(b, TYPE_F32, shape, NO_QUANT, values),
+                               &encoding_float16);
+}
+
+static Tensor *integers(Builder *b, Random *random, Shape shape, int bits) {
+    float most = (float)(1 << (bits - 1)) - 0.5f;
+    Tensor *weights = uniform(b, random, TYPE_I8, shape, -most, most);
+    float *scales = NEW_ARRAY(b->region, float, shape.dim[0]);
+    for (int32_t i = 0; i < shape.dim[0]; i++)
+        scales[i] = bits % 2 ? (float)random_between(random, 64, 127) / 8192
+                             : random_uniform(random, 0.005f, 0.02f);
+    return build_with_quant(b, build_with_encoding(b, weights, bits == 4 ? &encoding_int4 : NULL),
+                            (Quant){.scales = scales});
+}
+
+/* As ONNX has them: input channels first, in blocks of 32, each with a zero point and a scale. */
+static Tensor *blocks(Builder *b, Random *random, Shape shape, int bits) {
+    int32_t depth = shape.dim[3], rows = (int32_t)shape_product(shape, 0, 3);
+    Shape each = SHAPE((int32_t)div_ceil(depth, 32), rows);
+    float top = (float)(1 << bits) - 0.5f;
+    Tensor *x = build_cast(b, uniform(b, random, TYPE_U8, SHAPE(depth, rows), 0, top), TYPE_F32);
+    Tensor *by[] = {build_cast(b, uniform(b, random, TYPE_U8, each, 0, top), TYPE_F32),
+                    uniform(b, random, TYPE_F32, each, 0.001f, 0.004f)};
+    for (int i = 0; i < 2; i++)
+        x = build_binary(b, i ? BINARY_MUL : BINARY_SUB, x,
+                         build_slice(b, build_repeat(b, by[i], 0, 32), 0, 0, depth, 1));
+    return build_reshape(b, build_move_axis(b, x, 1, 0), shape);
+}
+
+static Tensor *palettized(Builder *b, Random *random, Shape shape, int bits, bool grouped) {
+    Shape groups = SHAPE(1, 1, 1, 1, 1 << bits);
+    if (grouped) groups.dim[0] = (int32_t)common_divisor(shape.dim[0], 4);
+    if (grouped) groups.dim[3] = (int32_t)common_divisor(shape.dim[3], 2);
+    Tensor *indices = uniform(b, random, TYPE_U8, shape, 0, (float)(1 << bits) - 0.5f);
+    return build_palettized(b, indices, uniform(b, random, TYPE_F32, groups, -1, 1));
+}
+
+/* A quarter of them stay. */
+static Tensor *sparse(Builder *b, Random *random, Tensor *x) {
+    Tensor *mask = build_cast(b, uniform(b, random, TYPE_U8, x->shape, 0, 4), TYPE_BOOL);
+    return build_sparse(b, x, build_not(b, mask));
+}
+
+static Tensor *random_weights(Builder *b, Random *r, const Case *c) {
+    Shape shape = SHAPE(c->out, c->window, c->window, c->depthwise ? 1 : c->in);
+    Tensor *by_channel = uniform(b, r, TYPE_F32, SHAPE(c->out, 1, 1, 1), -1, 1);
+    switch (c->kind) {
+    case HALVES: return halves(b, r, shape);
+    case SCALED_HALVES: return build_binary(b, BINARY_MUL, halves(b, r, shape), by_channel);
+    case AFFINE:
+        return build_binary(b, BINARY_ADD, build_dequantize(b, integers(b, r, shape, c->bits)),
+                            by_channel);
+    case BLOCKS: return blocks(b, r, shape, c->bits);
+    case PALETTE: return palettized(b, r, shape, c->bits, false);
+    case GROUPED_PALETTES:
+        return build_binary(b, BINARY_MUL, palettized(b, r, shape, c->bits, true), by_channel);
+    case SPARSE_FLOATS: return sparse(b, r, uniform(b, r, TYPE_F32, shape, -1, 1));
+    case SPARSE_HALVES: return sparse(b, r, halves(b, r, shape));
+    case SPARSE_PALETTE: return sparse(b, r, palettized(b, r, shape, c->bits, false));
+    case SPARSE_BLOCKS: return sparse(b, r, blocks(b, r, shape, c->bits));
+    default: return integers(b, r, shape, c->bits);
+    }
+}
+
+static const Graph *finished(Builder *b, Tensor *y) {
+    build_output(b, "y", y);
+    const Graph *graph = builder_finish(b);
+    assert_no_error(b->error);
+    return graph;
 }
 
 static const Graph *layer_graph(Region *region, Random *random, const Case *c) {
@@ -63,10 +137,7 @@ static const Graph *layer_graph(Region *region, Random *random, const Case *c) {
                            build_constant(b, bias_type, SHAPE(c->out), NO_QUANT, bias), a);
     if (c->residual)
         y = build_binary(b, BINARY_ADD, y, build_input(b, "skip", TYPE_F32, y->shape, NO_QUANT));
-    build_output(b, "y", y);
-    const Graph *graph = builder_finish(b);
-    assert_no_error(error);
-    return graph;
+    return finished(b, y);
 }
 
 static Machine *run(Region *region, const Graph *graph, const char *target, PlanOptions options) {
@@ -82,11 +153,33 @@ static Machine *run(Region *region, const Graph *graph, const char *target, Plan
         void *data = region_alloc(region, 1, (size_t)tensor_bytes(x));
         for (int64_t i = 0; i < tensor_count(x); i++)
             element_set(x->type, data, i,
-                        random_uniform(&random, -1, 1) * (x->type == TYPE_I8 ? 128.0 : 1.0));
+                        random_uniform(&random, -1, 1) * (x->type == TYPE_F32 ? 1.0 : 128.0));
         exec_set_input(machine, k, data);
     }
     exec_run(machine);
     return machine;
+}
+
+/* The program of `graph`, which gives what the portable kernels give for `reference`. */
+static const Program *checked(Region *region, const Graph *reference, const Graph *graph,
+                              const char *target, PlanOptions options) {
+    const Tensor *y = graph->outputs.items[0].tensor;
+    const void *want =
+        exec_output(run(region, reference, "generic", (PlanOptions){.plain = true}), 0);
+    Machine *machine = run(region, graph, target, options);
+    const void *got = exec_output(machine, 0);
+    for (int64_t i = 0; i < tensor_count(y); i++)
+        assert_true(fabs(element_get(y->type, got, i) - element_get(y->type, want, i)) < 1e-3);
+    return machine->program;
+}
+
+/* After the passes, with default options: the bits of flash for each of `count` weights. */
+static double bits_each(Region *region, const Graph *graph, int64_t count) {
+    Error error = {0};
+    const Graph *passed = run_passes(region, graph, &(PassOptions){0}, &error);
+    assert_no_error(&error);
+    const Program *program = checked(region, graph, passed, "cortex-m4", (PlanOptions){0});
+    return 8.0 * (double)program->weights_bytes / (double)count;
 }
 
 static void random_layers_match_the_portable_kernels(void **state) {
@@ -94,7 +187,7 @@ static void random_layers_match_the_portable_kernels(void **state) {
     Random random = {1};
     for (int trial = 0; trial < (getenv("INGOT_SANITIZED") ? 120 : 600); trial++) {
         Region *region = region_child(*state);
-        Case c = {.kind = (Kind)(trial / 4 % 4), .depthwise = trial % 5 == 0};
+        Case c = {.kind = (Kind)(trial / 4 % KIND_COUNT), .depthwise = trial % 5 == 0};
         c.bits = random_between(&random, 2, 8);
         c.size = random_between(&random, 1, 7);
         c.in = random_between(&random, 1, 40);
@@ -103,16 +196,10 @@ static void random_layers_match_the_portable_kernels(void **state) {
         c.stride = random_between(&random, 1, 2);
         c.residual = c.kind != INTEGER && trial % 7 < 2;
         if (trial % 11 == 0) c.out = c.in, c.window = c.stride = 1;
-        const Graph *graph = layer_graph(region, &random, &c);
-        const Tensor *y = graph->outputs.items[0].tensor;
-        const void *want =
-            exec_output(run(region, graph, "generic", (PlanOptions){.plain = true}), 0);
         PlanOptions packed = {.storage = STORAGE_PACKED,
                               .level = (Level)random_between(&random, 0, 2)};
-        const void *got = exec_output(run(region, graph, targets[trial % 4], packed), 0);
-        for (int64_t i = 0; i < tensor_count(y); i++)
-            if (!(fabs(element_get(y->type, got, i) - element_get(y->type, want, i)) < 1e-3))
-                fail_msg("trial %d differs at %d", trial, (int)i);
+        const Graph *graph = layer_graph(region, &random, &c);
+        checked(region, graph, graph, targets[trial % 4], packed);
         region_free(region);
     }
 }
@@ -136,6 +223,81 @@ static void weights_take_their_own_width_and_ram_barely_grows(void **state) {
     }
 }
 
+static Tensor *as_conv(Builder *b, Tensor *weights, int32_t size, bool transposed) {
+    Attributes a = {.conv = {.window = window_of(1, 1), .groups = 1}};
+    Tensor *x = build_input(b, "x", TYPE_F32, SHAPE(1, size, size, 256), NO_QUANT);
+    return (transposed ? build_conv_transpose : build_conv)(b, x, weights, NULL, a);
+}
+
+/* Gates' weights are cut apart and joined again, and each step reads them. */
+static Tensor *as_recurrence(Builder *b, Tensor *weights) {
+    weights = build_reshape(b, weights, SHAPE(128, 256));
+    Tensor *gates[] = {build_slice(b, weights, 0, 64, 64, 1), build_slice(b, weights, 0, 0, 64, 1)};
+    Scan *scan = scan_begin(b, 3, false);
+    Builder *body = scan_body(scan);
+    Tensor *state = scan_carry(scan, build_input(b, "x", TYPE_F32, SHAPE(1, 128), NO_QUANT));
+    Tensor *sum = build_dense(body, build_tile(body, state, 1, 2), build_concat(b, gates, 2, 0),
+                              NULL, (Attributes){0});
+    scan_next(scan, state,
+              build_unary(body, UNARY_TANH, build_binary_scalar(body, BINARY_MUL, sum, 0.1f)));
+    scan_end(scan);
+    return scan_last(scan, state);
+}
+
+enum { DENSE, CONV_AND_SCALE, TRANSPOSED, RECURRENT, EMBEDDING, USE_COUNT };
+
+static Tensor *used_as(Builder *b, Random *random, int use, Tensor *weights) {
+    switch (use) {
+    case DENSE: return as_conv(b, weights, 1, false);
+    case CONV_AND_SCALE:
+        return build_binary(b, BINARY_MUL, as_conv(b, weights, 3, false),
+                            uniform(b, random, TYPE_F32, SHAPE(128), -1, 1));
+    case TRANSPOSED: return as_conv(b, weights, 3, true);
+    case RECURRENT: return as_recurrence(b, weights);
+    default:
+        return build_gather(b, weights, build_input(b, "x", TYPE_I32, SHAPE(1, 9), NO_QUANT), 0, 0);
+    }
+}
+
+static void each_encoding_stays_small_in_each_kind_of_layer(void **state) {
+    const struct {
+        Kind kind;
+        int bits;
+        double most;
+    } cases[] = {{HALVES, 16, 16.2},       {SCALED_HALVES, 16, 16.2},  {AFFINE, 8, 8.4},
+                 {AFFINE, 4, 4.4},         {BLOCKS, 4, 5.3},           {PALETTE, 4, 4.2},
+                 {PALETTE, 6, 6.3},        {GROUPED_PALETTES, 4, 4.6}, {SPARSE_FLOATS, 32, 9.6},
+                 {SPARSE_HALVES, 16, 5.5}, {SPARSE_PALETTE, 4, 2.4},   {SPARSE_BLOCKS, 4, 3.5}};
+    Random random = {3};
+    for (int i = 0; i < COUNT_OF(cases) * USE_COUNT; i++) {
+        Region *region = region_child(*state);
+        Builder *b = builder_new(region, NEW(region, Error));
+        int k = i / USE_COUNT;
+        Case c = {cases[k].kind, cases[k].bits, .in = 256, .out = 128, .window = 1};
+        Tensor *weights = random_weights(b, &random, &c);
+        const Graph *graph = finished(b, used_as(b, &random, i % USE_COUNT, weights));
+        double bits = bits_each(region, graph, tensor_count(weights));
+        if (bits > cases[k].most) fail_msg("case %d, use %d: %g bits", k, i % USE_COUNT, bits);
+        region_free(region);
+    }
+}
+
+static void four_bit_integers_stay_so_by_default(void **state) {
+    Random random = {4};
+    for (Kind kind = HYBRID; kind <= INTEGER; kind += INTEGER - HYBRID) {
+        Case c = {kind, 4, 4, 64, 64, 3, 1, false, false};
+        assert_true(bits_each(*state, layer_graph(*state, &random, &c), 36864) < 4.5);
+    }
+}
+
+static void weights_that_left_their_grid_are_stored_as_floats(void **state) {
+    Random random = {6};
+    Builder *b = builder_new(*state, NEW(*state, Error));
+    Tensor *weights = uniform(b, &random, TYPE_F32, SHAPE(8, 1, 1, 256), -1, 1);
+    Tensor *y = as_conv(b, build_with_encoding(b, weights, &encoding_float16), 2, false);
+    assert_true(bits_each(*state, finished(b, y), tensor_count(weights)) >= 32);
+}
+
 static void every_half_is_exact_even_where_subnormals_are_flushed(void **state) {
     (void)state;
 #if defined(__SSE__)
@@ -147,6 +309,7 @@ static void every_half_is_exact_even_where_subnormals_are_flushed(void **state) 
     for (uint32_t half = 0; half <= UINT16_MAX; half++) {
         float value = half_to_float((uint16_t)half);
         wrong += isfinite(value) && float_of_half(half << 16 | 0xabcd) != value;
+        wrong += isfinite(value) && float_to_half(value) != half;
     }
 #if defined(__SSE__)
     _mm_setcsr(before);
@@ -157,6 +320,9 @@ static void every_half_is_exact_even_where_subnormals_are_flushed(void **state) 
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(random_layers_match_the_portable_kernels),
+        TEST(each_encoding_stays_small_in_each_kind_of_layer),
+        TEST(four_bit_integers_stay_so_by_default),
+        TEST(weights_that_left_their_grid_are_stored_as_floats),
         TEST(every_half_is_exact_even_where_subnormals_are_flushed),
         TEST(weights_take_their_own_width_and_ram_barely_grows),
     };
