@@ -59,7 +59,7 @@ static const WeightEncoding *moved(Builder *b, Region *scratch, const Node *node
         inputs[k] = build_constant(apart, TYPE_I32, inputs[k]->shape, NO_QUANT, numbers);
     }
     Tensor *result = build_node(apart, node->op, &node->attributes, inputs, node->input_count);
-    if (builder_failed(apart)) return NULL;
+    if (builder_failed(apart) || !numbered.items) return NULL;
     const int32_t *numbers = tensor_data(result);
     int64_t size = tensor_count(result);
     const Grid **grids = NEW_ARRAY(scratch, const Grid *, size), *grid = numbered.items[0];
@@ -132,7 +132,7 @@ static const WeightEncoding *scaled_or_shifted(Builder *b, Region *scratch, cons
 const WeightEncoding *fold_encoding(Builder *b, const Node *node) {
     const Tensor *x = node->inputs[0];
     if (node->op == OP_RESHAPE) return x->encoding;
-    if (node->attributes.clamp.on) return NULL;
+    if (node->attributes.clamp.on || !tensor_count(node->outputs[0])) return NULL;
     if (node->op == OP_CONVERT && (x->type == TYPE_I8 || x->type == TYPE_U8) &&
         node->outputs[0]->type == TYPE_F32)
         return encoding_of_integers(b->region, x, node->attributes.convert.raw);

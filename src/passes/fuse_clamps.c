@@ -5,7 +5,7 @@
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
-static Clamp composed(Clamp first, Clamp second) {
+Clamp clamp_composed(Clamp first, Clamp second) {
     if (!first.on || !second.on) return first.on ? first : second;
     return CLAMP(clamp_f32(first.low, second.low, second.high),
                  clamp_f32(first.high, second.low, second.high));
@@ -24,8 +24,8 @@ Tensor *as_clamp(const Node *node, Tensor **inputs, Clamp *clamp) {
         bound->shape.rank > inputs[swaps]->shape.rank)
         return NULL;
     float value = *(const float *)tensor_data(bound);
-    *clamp = composed(a->binary == BINARY_MIN ? CLAMP(-INFINITY, value) : CLAMP(value, INFINITY),
-                      a->clamp);
+    *clamp = clamp_composed(
+        a->binary == BINARY_MIN ? CLAMP(-INFINITY, value) : CLAMP(value, INFINITY), a->clamp);
     return isnan(value) ? NULL : inputs[swaps];
 }
 
@@ -38,7 +38,7 @@ static Tensor *fuse(Rewrite *r, const Node *node, Tensor **inputs) {
         !rewrite_only_producer(r, x, before->op))
         return build_clamp(r->b, x, clamp);
     Attributes attributes = before->attributes;
-    attributes.clamp = composed(attributes.clamp, clamp);
+    attributes.clamp = clamp_composed(attributes.clamp, clamp);
     rewrite_merge_origin(r, before);
     return build_node(r->b, before->op, &attributes, before->inputs, before->input_count);
 }

@@ -9,6 +9,7 @@ static const struct {
     When when;
 } passes[] = {
     {freeze, ALWAYS},
+    {fuse_quantized, ALWAYS},
     {tie_state, ALWAYS},
     {convert_edges, ALWAYS},
     {fuse_idioms, TO_OPTIMISE},

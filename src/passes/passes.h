@@ -1,4 +1,4 @@
-/* Graph to Graph. No pass changes an integer result; float results may round differently. */
+/* Graph to Graph. Floats may round differently; only fuse_quantized may change an integer. */
 #pragma once
 
 #include "graph/graph.h"
@@ -27,7 +27,7 @@ typedef const Graph *Pass(Region *region, const Graph *graph, const PassOptions 
 
 Pass run_passes;
 
-Pass freeze, tie_state, convert_edges, stream, loop_batches;
+Pass freeze, fuse_quantized, tie_state, convert_edges, stream, loop_batches;
 Pass fuse_idioms, sink_transposes, sink_reshapes, merge_taps, fold_affine, fold_padding,
     fuse_clamps, trim_unread, remove_dead_channels;
 /* These trade speed against RAM, so the planner runs them, by level. */

@@ -38,14 +38,12 @@ static Tensor *rule(Rewrite *r, const Node *node, Tensor **inputs) {
     if (!filter) return c->embeddings ? build_narrow_embedding(r->b, node, inputs) : NULL;
     int bits = c->choices[filter->index].bits;
     if (!bits || (bits == MOST_BITS && filter->weights->type == TYPE_I8)) return NULL;
-    Quant quant = node->outputs[0]->quant;
-    const float *least =
-        inputs[0]->type == TYPE_F32
-            ? NULL
-            : least_scales(r->b->region, node, inputs[0]->quant.scale, quant.scale);
+    const float *least = inputs[0]->type == TYPE_F32
+                             ? NULL
+                             : least_scales(r->b->region, node, inputs[0]->quant.scale,
+                                            node->outputs[0]->quant.scale);
     double doubt = c->calibration->synthetic ? SYNTHETIC_DOUBT : 0;
-    return build_rounded(r->b, node, inputs[0], filter_round(r->b, filter, bits, least, doubt),
-                         quant);
+    return build_rounded(r->b, node, inputs[0], filter_round(r->b, filter, bits, least, doubt));
 }
 
 static const Graph *apply_choices(Region *region, Compressor *c, Error *error) {
@@ -223,8 +221,8 @@ static bool needs_trials(const Filters *filters, Loss loss) {
     return false;
 }
 
-bool shrink_weights(Region *region, const Judge *judge, const Calibration *calibration,
-                    Shrunk *shrunk, Error *error) {
+bool compress_weights(Region *region, const Judge *judge, const Calibration *calibration,
+                      Shrunk *shrunk, Error *error) {
     Region *scope = region_child(region);
     const ShrinkOptions *options = &shrunk->options;
     Loss loss = options->loss;

@@ -115,7 +115,7 @@ const float *least_scales(Region *region, const Node *node, float in_scale, floa
     return scales;
 }
 
-Tensor *build_rounded(Builder *b, const Node *node, Tensor *x, Rounded rounded, Quant quant) {
+Tensor *build_rounded(Builder *b, const Node *node, Tensor *x, Rounded rounded) {
     if (builder_failed(b)) return x;
     int32_t channels = rounded.weights->shape.dim[0];
     Type type = x->type == TYPE_F32 ? TYPE_F32 : TYPE_I32;
@@ -126,11 +126,9 @@ Tensor *build_rounded(Builder *b, const Node *node, Tensor *x, Rounded rounded, 
             value = round(value / x->quant.scale / tensor_scale(rounded.weights, c));
         element_set(type, bias, c, value);
     }
-    Attributes attributes = node->attributes;
-    attributes.quant = quant;
     Tensor *inputs[] = {x, rounded.weights,
                         build_constant(b, type, SHAPE(channels), NO_QUANT, bias)};
-    return build_node(b, node->op, &attributes, inputs, 3);
+    return build_node(b, node->op, &node->attributes, inputs, 3);
 }
 
 Tensor *build_narrow_embedding(Builder *b, const Node *node, Tensor *const *inputs) {

@@ -46,7 +46,7 @@ Rounded filter_round(Builder *b, const Filter *filter, int bits, const float *le
                      double doubt);
 /* The least scales at which the node's bias and factors fit the integer kernels. */
 const float *least_scales(Region *region, const Node *node, float in_scale, float out_scale);
-/* The node on these weights and `x`, with its bias corrected. `quant` is for an int8 result. */
-Tensor *build_rounded(Builder *b, const Node *node, Tensor *x, Rounded rounded, Quant quant);
+/* The node on these weights and `x`, with its bias corrected. */
+Tensor *build_rounded(Builder *b, const Node *node, Tensor *x, Rounded rounded);
 /* If the node looks rows up in a large float table, the same with the table in int8; else NULL. */
 Tensor *build_narrow_embedding(Builder *b, const Node *node, Tensor *const *inputs);

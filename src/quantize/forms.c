@@ -9,17 +9,19 @@
  * scale of its own. */
 enum { NARROW_SLICE = 8 };
 
-static bool range_known(const Fact *facts, const Tensor *tensor, Range *range) {
+static bool is_ranged(const Fact *facts, const Tensor *tensor) {
     if (tensor->type != TYPE_F32) return false;
-    bool fixed = tensor_is_fixed(tensor);
-    *range = fixed ? range_of(tensor_data(tensor), tensor_count(tensor)) : facts[tensor->id].range;
-    return fixed ? isfinite(range->high - range->low) : facts[tensor->id].ranged;
+    if (!tensor_is_fixed(tensor)) return facts[tensor->id].ranged;
+    Range range = range_of(tensor_data(tensor), tensor_count(tensor));
+    return isfinite(range.high - range.low);
 }
 
-/* How many of the inputs, from the first, hold values that an integer form takes in int8. */
-static int operand_count(const Node *node) {
-    bool first_only = node->op == OP_CONV || node->op == OP_CONV_TRANSPOSE || node->op == OP_GATHER;
-    return first_only ? 1 : node->input_count;
+static bool is_filter(const Node *node) {
+    return node->op == OP_CONV || node->op == OP_CONV_TRANSPOSE;
+}
+
+int operand_count(const Node *node) {
+    return is_filter(node) || node->op == OP_GATHER ? 1 : node->input_count;
 }
 
 /* Steps, poles and waves turn a small error of the argument into a large one. */
@@ -47,54 +49,26 @@ static Tensor *table_argument(const Fact *facts, const Node *node) {
     return is_gentle(node) ? argument : NULL;
 }
 
-static bool averages_all(const Node *node) {
-    const PoolAttributes *pool = &node->attributes.pool;
-    for (int k = 0; k < 2; k++)
-        if (pool->window.size[k] != node->inputs[0]->shape.dim[k + 1] || pool->window.before[k] ||
-            pool->window.after[k])
-            return false;
-    return pool->kind == POOL_AVERAGE && !node->attributes.clamp.on;
-}
-
-static Form possible_form(const Filters *filters, Fact *facts, const Node *node) {
-    Range range;
-    if (node->op == OP_SCAN || !range_known(facts, node->outputs[0], &range)) return FORM_FLOAT;
+static IntegerScale possible_scale(const Filters *filters, Fact *facts, const Node *node) {
+    if (node->op == OP_SCAN || !is_ranged(facts, node->outputs[0])) return SCALE_NONE;
     for (int i = 0; i < operand_count(node); i++)
-        if (!range_known(facts, node->inputs[i], &range)) return FORM_FLOAT;
-    switch (node->op) {
-    case OP_CONV:
-    case OP_CONV_TRANSPOSE: return filter_of(filters, node) ? FORM_FILTER : FORM_FLOAT;
-    case OP_MATMUL: return FORM_SCALED;
-    case OP_RESHAPE:
-    case OP_COPY:
-    case OP_CONCAT:
-    case OP_PAD:
-    case OP_GATHER:
-    case OP_RESIZE: return FORM_MOVE;
-    case OP_POOL: return averages_all(node) ? FORM_MEAN : FORM_MOVE;
-    case OP_SOFTMAX: return FORM_SOFTMAX;
-    case OP_REDUCE:
-        if (node->attributes.reduce.kind == REDUCE_PRODUCT) return FORM_FLOAT;
-        return node->attributes.reduce.kind <= REDUCE_MEAN ? FORM_SCALED : FORM_MOVE;
-    case OP_UNARY:
-    case OP_BINARY:
-        facts[node->outputs[0]->id].argument = table_argument(facts, node);
-        if (facts[node->outputs[0]->id].argument) return FORM_TABLE;
-        return node->op == OP_BINARY && node->attributes.binary <= BINARY_MUL ? FORM_SCALED
-                                                                              : FORM_FLOAT;
-    default: return FORM_FLOAT;
-    }
+        if (!is_ranged(facts, node->inputs[i])) return SCALE_NONE;
+    if (is_filter(node) && !filter_of(filters, node)) return SCALE_NONE;
+    Fact *result = &facts[node->outputs[0]->id];
+    if (node->op == OP_UNARY || node->op == OP_BINARY)
+        result->argument = table_argument(facts, node);
+    return result->argument ? SCALE_FREE : integer_scale(node);
 }
 
-static bool is_layer(const Node *node, Form form) {
-    return form == FORM_FILTER || (form != FORM_FLOAT && node->op == OP_MATMUL);
+static bool is_layer(const Node *node, IntegerScale scale) {
+    return scale && (is_filter(node) || node->op == OP_MATMUL);
 }
 
 static void mark_wanted(const Graph *graph, Fact *facts) {
     for (int n = graph->nodes.count - 1; n >= 0; n--) {
         const Node *node = graph->nodes.items[n];
         const Fact *result = &facts[node->outputs[0]->id];
-        if (!is_layer(node, result->form) && !(result->form && result->wanted)) continue;
+        if (!is_layer(node, result->scale) && !(result->scale && result->wanted)) continue;
         for (int i = 0; i < operand_count(node); i++)
             if (!tensor_is_fixed(node->inputs[i])) facts[node->inputs[i]->id].wanted = true;
     }
@@ -127,12 +101,12 @@ static void settle(Fact *facts, const Node *node) {
     bool better_in_float = node->op == OP_CONCAT ||
                            (node->op == OP_SOFTMAX && shape_last(node->inputs[0]->shape) > 64);
     bool pays = result->wanted || (follows_layer && !better_in_float);
-    if (node->op == OP_COPY && result->form && !follows_layer)
+    if (node->op == OP_COPY && result->scale && !follows_layer)
         pays &= chosen_quant(facts, node->inputs[0]).scale <
                 NARROW_SLICE * range_quant(result->range).scale;
-    if (!is_layer(node, result->form) && !(ready && pays)) result->form = FORM_FLOAT;
-    result->ready = result->form != FORM_FLOAT;
-    result->follows_layer = result->ready && (follows_layer || is_layer(node, result->form));
+    if (!is_layer(node, result->scale) && !(ready && pays)) result->scale = SCALE_NONE;
+    result->ready = result->scale != SCALE_NONE;
+    result->follows_layer = result->ready && (follows_layer || is_layer(node, result->scale));
 }
 
 void choose_forms(const Graph *graph, const Filters *filters, const Precision *precisions,
@@ -144,13 +118,13 @@ void choose_forms(const Graph *graph, const Filters *filters, const Precision *p
     for (int n = 0; n < graph->nodes.count; n++) {
         const Node *node = graph->nodes.items[n];
         if (precisions[n] == PRECISION_INT8)
-            facts[node->outputs[0]->id].form = possible_form(filters, facts, node);
+            facts[node->outputs[0]->id].scale = possible_scale(filters, facts, node);
     }
     mark_wanted(graph, facts);
     for (int n = 0; n < graph->nodes.count; n++) {
         const Node *node = graph->nodes.items[n];
         if (!eager) settle(facts, node);
-        if (facts[node->outputs[0]->id].form == FORM_MOVE) share_scale(facts, node);
+        if (facts[node->outputs[0]->id].scale == SCALE_KEPT) share_scale(facts, node);
     }
 }
 

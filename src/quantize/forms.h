@@ -1,19 +1,10 @@
-/* Which nodes of a float graph become integer ones, in what form, and with which scales. */
+/* Which nodes of a float graph become integer ones, and with which scales. */
 #pragma once
 
+#include "passes/fuse_quantized.h"
 #include "quantize/filters.h"
 #include "quantize/range.h"
 #include "quantize/shrink.h"
-
-typedef enum {
-    FORM_FLOAT,  /* as it is */
-    FORM_FILTER, /* a convolution */
-    FORM_MOVE,   /* the result has the scale of the operands */
-    FORM_SCALED, /* the result has a scale of its own */
-    FORM_MEAN,   /* an average pool over everything, which as a mean gets a scale of its own */
-    FORM_TABLE,  /* a function of one tensor, element by element */
-    FORM_SOFTMAX,
-} Form;
 
 /* The least that a node may compute in, from the cheapest to the most exact. */
 typedef enum { PRECISION_INT8, PRECISION_INT8_WEIGHTS, PRECISION_FLOAT } Precision;
@@ -22,7 +13,7 @@ typedef enum { PRECISION_INT8, PRECISION_INT8_WEIGHTS, PRECISION_FLOAT } Precisi
 typedef struct {
     bool ranged; /* it is float, and the samples show its range */
     Range range;
-    Form form;          /* of the node that makes it */
+    IntegerScale scale; /* SCALE_NONE if the node that makes it stays float */
     Tensor *argument;   /* of a table */
     bool ready, wanted; /* it is to be had in int8 at no cost; a layer will need it so */
     bool follows_layer; /* through integer nodes alone */
@@ -34,4 +25,6 @@ typedef struct {
  * where that does not pay. */
 void choose_forms(const Graph *graph, const Filters *filters, const Precision *precisions,
                   bool eager, Fact *facts);
+/* How many of the inputs, from the first, hold values that an integer form takes in int8. */
+int operand_count(const Node *node);
 Quant chosen_quant(const Fact *facts, const Tensor *tensor);

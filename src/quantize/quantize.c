@@ -1,7 +1,6 @@
-/* Post-training quantisation: watch the float graph on the samples, choose each node's form, and
- * rebuild it. In the new graph every old float tensor still maps to a float one, an integer node's
- * being its dequantised result; an integer reader looks through that conversion, and those that end
- * up with no reader are dropped.
+/* Post-training quantisation: watch the float graph on the samples, round the weights, and put a
+ * quantise and a dequantise on each tensor of the nodes that are to be integer ones. fuse_quantized
+ * then makes them so.
  *
  * The sites of this change (trials.h) are the nodes, then the inputs, then the outputs. */
 #include "base/arithmetic.h"
@@ -10,8 +9,6 @@
 #include "quantize/trials.h"
 
 #include <string.h>
-
-enum { TABLE_SIZE = 256 };
 
 typedef struct {
     const Graph *graph;
@@ -25,8 +22,8 @@ typedef struct {
     Precision *precisions;
     int site;
     Fact *facts;
-    /* By tensor id: it in int8; and a table's real values, as a constant. */
-    Tensor **integers, **curves;
+    /* By tensor id: it in int8, and before it was rounded to that. */
+    Tensor **integers, **unrounded;
 } Quantizer;
 
 static bool calibrate(Region *region, Quantizer *q, const Calibration *calibration, Error *error) {
@@ -93,63 +90,35 @@ static Tensor *in_int8(Rewrite *r, Tensor *old) {
     bool fixed = tensor_is_fixed(old);
     if (!fixed && q->integers[old->id]) return q->integers[old->id];
     Tensor *x =
-        build_quantize(r->b, rewrite_mapped(r, old), TYPE_I8, chosen_quant(q->facts, old), false);
+        build_quantize(r->b, rewrite_mapped(r, old), TYPE_I8, chosen_quant(q->facts, old), true);
     if (!fixed) q->integers[old->id] = x;
     return x;
 }
 
-static Tensor *build_filter(Rewrite *r, const Node *node) {
+static Tensor *between_pairs(Rewrite *r, const Node *node, Tensor **inputs) {
     Quantizer *q = r->context;
-    Tensor *x = in_int8(r, node->inputs[0]);
-    Quant quant = chosen_quant(q->facts, node->outputs[0]);
-    const float *least = least_scales(r->b->region, node, x->quant.scale, quant.scale);
-    Rounded rounded = filter_round(r->b, filter_of(&q->filters, node), 8, least, 0);
-    return build_rounded(r->b, node, x, rounded, quant);
-}
-
-/* The node's own kernel gives the table: on constants, the builder runs it. */
-static Tensor *build_table(Rewrite *r, const Node *node) {
-    Quantizer *q = r->context;
-    Tensor *argument = q->facts[node->outputs[0]->id].argument, *x = in_int8(r, argument);
-    float *ramp = NEW_ARRAY(r->b->region, float, TABLE_SIZE);
-    for (int i = 0; i < TABLE_SIZE; i++)
-        ramp[i] = (float)(i - 128 - x->quant.zero) * x->quant.scale;
-    Tensor *inputs[2];
-    for (int i = 0; i < node->input_count; i++) {
-        Tensor *old = node->inputs[i];
-        inputs[i] = tensor_is_fixed(old) ? old
-                    : old == argument
-                        ? build_constant(r->b, TYPE_F32, SHAPE(TABLE_SIZE), NO_QUANT, ramp)
-                        : q->curves[old->id];
+    const Tensor *old = node->outputs[0];
+    const Fact *fact = &q->facts[old->id];
+    Quant quant = fact->scale == SCALE_SOFTMAX ? SOFTMAX_QUANT : chosen_quant(q->facts, old);
+    for (int i = 0; i < operand_count(node); i++) {
+        Tensor *x = node->inputs[i];
+        if (tensor_is_fixed(x) && (fact->argument || fact->scale == SCALE_KEPT)) continue;
+        /* A table is one function of its argument, with no rounding on the way. */
+        bool in_table = fact->argument && x != fact->argument;
+        inputs[i] = in_table ? q->unrounded[x->id] : build_dequantize(r->b, in_int8(r, x));
     }
-    Tensor *curve = build_node(r->b, node->op, &node->attributes, inputs, node->input_count);
-    q->curves[node->outputs[0]->id] = curve;
-    Quant quant = chosen_quant(q->facts, node->outputs[0]);
-    int8_t table[TABLE_SIZE] = {0};
-    for (int i = 0; !builder_failed(r->b) && i < TABLE_SIZE; i++)
-        table[i] = quant_nearest(quant, tensor_real(curve, i));
-    return build_lookup(r->b, x, table, quant);
-}
-
-static Tensor *build_alike(Rewrite *r, const Node *node, Tensor **inputs, Form form) {
-    Quantizer *q = r->context;
-    Quant quant = chosen_quant(q->facts, node->outputs[0]);
-    for (int i = 0; i < node->input_count; i++) {
-        Tensor *old = node->inputs[i];
-        if (old->type != TYPE_F32) continue;
-        inputs[i] = node->op == OP_CONCAT && tensor_is_fixed(old) ? old : in_int8(r, old);
-        if (node->op == OP_CONCAT && !quant_equal(inputs[i]->quant, quant))
-            inputs[i] = build_quantize(r->b, inputs[i], TYPE_I8, quant, false);
+    if (fact->scale == SCALE_KEPT && node->op != OP_CONCAT)
+        quant = in_int8(r, node->inputs[0])->quant;
+    const Filter *filter = filter_of(&q->filters, node);
+    Tensor **y = &q->unrounded[old->id];
+    if (filter) {
+        float in_scale = in_int8(r, node->inputs[0])->quant.scale;
+        const float *least = least_scales(r->b->region, node, in_scale, quant.scale);
+        *y = build_rounded(r->b, node, inputs[0], filter_round(r->b, filter, 8, least, 0));
+    } else {
+        *y = build_node(r->b, node->op, &node->attributes, inputs, node->input_count);
     }
-    Attributes attributes = node->attributes;
-    if (form == FORM_SCALED) attributes.quant = quant;
-    if (node->op == OP_PAD)
-        attributes.pad.value = quant_nearest(inputs[0]->quant, attributes.pad.value);
-    if (form == FORM_SOFTMAX) {
-        attributes.softmax.type = TYPE_I8;
-        attributes.quant = (Quant){.scale = 1.0f / 256, .zero = -128};
-    }
-    return build_node(r->b, node->op, &attributes, inputs, node->input_count);
+    return build_quantize(r->b, *y, TYPE_I8, quant, true);
 }
 
 static void note_float(Region *region, Shrunk *shrunk, const Node *node) {
@@ -167,31 +136,22 @@ static Tensor *keep_float(Rewrite *r, const Node *node, Tensor **inputs) {
     const Filter *filter = filter_of(&q->filters, node);
     if (!filter) return build_narrow_embedding(r->b, node, inputs);
     if (filter->weights->type != TYPE_F32 || filter_is_fragile(filter)) return NULL;
-    return build_rounded(r->b, node, inputs[0], filter_round(r->b, filter, 8, NULL, 0), NO_QUANT);
+    return build_rounded(r->b, node, inputs[0], filter_round(r->b, filter, 8, NULL, 0));
 }
 
 static Tensor *rule(Rewrite *r, const Node *node, Tensor **inputs) {
     Quantizer *q = r->context;
-    Tensor *old = node->outputs[0], *y;
-    Form form = r->in_body ? FORM_FLOAT : q->facts[old->id].form;
-    switch (form) {
-    case FORM_FLOAT:
+    const Tensor *old = node->outputs[0];
+    if (r->in_body || !q->facts[old->id].scale) {
         note_float(r->b->region, q->shrunk, node);
-        y = keep_float(r, node, inputs);
-        if (y) q->taken[q->site] = PRECISION_INT8_WEIGHTS;
-        return y;
-    case FORM_FILTER: y = build_filter(r, node); break;
-    case FORM_TABLE: y = build_table(r, node); break;
-    case FORM_MEAN:
-        y = build_reduce_quantized(r->b, REDUCE_MEAN, in_int8(r, node->inputs[0]), 1 << 1 | 1 << 2,
-                                   true, chosen_quant(q->facts, old));
-        break;
-    default: y = build_alike(r, node, inputs, form);
+        Tensor *narrow = keep_float(r, node, inputs);
+        if (narrow) q->taken[q->site] = PRECISION_INT8_WEIGHTS;
+        return narrow;
     }
+    Tensor *y = q->integers[old->id] = between_pairs(r, node, inputs);
     q->shrunk->integer_layers++;
     q->taken[q->site] = PRECISION_INT8;
     builder_name(y, old->name);
-    q->integers[old->id] = y;
     return build_dequantize(r->b, y);
 }
 
@@ -233,7 +193,8 @@ static const Graph *rebuild(Region *region, Quantizer *q, Error *error) {
     for (int i = 0; i < graph->outputs.count && !error->failed; i++)
         rewrite_output(r, &graph->outputs.items[i],
                        at_edge(r, edge++, graph->outputs.items[i].tensor));
-    return rewrite_finish(r);
+    graph = rewrite_finish(r);
+    return graph ? fuse_quantized(region, graph, NULL, error) : NULL;
 }
 
 static const Graph *build(Region *region, void *context, const bool *tried, Error *error) {
@@ -241,7 +202,7 @@ static const Graph *build(Region *region, void *context, const bool *tried, Erro
     int sites = count_sites(q.graph), tensors = q.graph->tensors.count;
     q.facts = region_copy(region, q.measured, (size_t)tensors * sizeof(Fact));
     q.integers = NEW_ARRAY(region, Tensor *, tensors);
-    q.curves = NEW_ARRAY(region, Tensor *, tensors);
+    q.unrounded = NEW_ARRAY(region, Tensor *, tensors);
     q.precisions = NEW_ARRAY(region, Precision, sites);
     for (int site = 0; site < sites; site++)
         q.precisions[site] = !tried        ? q.allowed[site]
@@ -321,8 +282,8 @@ static bool allow_edges(Quantizer *q, Error *error) {
     return true;
 }
 
-bool shrink_to_int8(Region *region, const Judge *judge, const Calibration *calibration,
-                    Shrunk *shrunk, Error *error) {
+bool quantize_to_int8(Region *region, const Judge *judge, const Calibration *calibration,
+                      Shrunk *shrunk, Error *error) {
     const Graph *graph = shrunk->graph;
     Region *scope = region_child(region);
     int sites = count_sites(graph);

@@ -4,9 +4,9 @@
 
 const Graph *shrink_prepare(Region *region, const Graph *graph, const PassOptions *options,
                             Error *error) {
-    static Pass *const passes[] = {freeze,          tie_state,   fuse_idioms,
-                                   sink_transposes, merge_taps,  sink_reshapes,
-                                   fold_affine,     fuse_clamps, fold_padding};
+    static Pass *const passes[] = {freeze,          fuse_quantized, tie_state,     fuse_idioms,
+                                   sink_transposes, merge_taps,     sink_reshapes, fold_affine,
+                                   fuse_clamps,     fold_padding};
     for (int i = 0; graph && i < COUNT_OF(passes); i++)
         graph = passes[i](region, graph, options, error);
     return graph;
@@ -21,8 +21,8 @@ bool shrink(Region *region, const Graph *graph, const ShrinkOptions *options,
     const Judge *judge = judge_new(scope, graph, calibration->batch, error);
     if (judge) shrunk->measured = judge->samples;
     bool ok = judge &&
-              (!options->quantize || shrink_to_int8(region, judge, calibration, shrunk, error)) &&
-              (!options->loss || shrink_weights(region, judge, calibration, shrunk, error));
+              (!options->quantize || quantize_to_int8(region, judge, calibration, shrunk, error)) &&
+              (!options->loss || compress_weights(region, judge, calibration, shrunk, error));
     region_free(scope);
     return ok;
 }

@@ -70,9 +70,9 @@ bool calibration_check(const Port *port, const void *data, int64_t count, Error 
 bool shrink(Region *region, const Graph *graph, const ShrinkOptions *options,
             const Calibration *calibration, Shrunk *shrunk, Error *error);
 
-/* The two halves of the above. Each replaces `shrunk`'s graph and deviations. */
+/* The two steps of the above. Each replaces `shrunk`'s graph and deviations. */
 struct Judge;
-bool shrink_to_int8(Region *region, const struct Judge *judge, const Calibration *calibration,
-                    Shrunk *shrunk, Error *error);
-bool shrink_weights(Region *region, const struct Judge *judge, const Calibration *calibration,
-                    Shrunk *shrunk, Error *error);
+bool quantize_to_int8(Region *region, const struct Judge *judge, const Calibration *calibration,
+                      Shrunk *shrunk, Error *error);
+bool compress_weights(Region *region, const struct Judge *judge, const Calibration *calibration,
+                      Shrunk *shrunk, Error *error);

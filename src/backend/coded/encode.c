@@ -56,7 +56,7 @@ static void find_blocks(Region *region, const Tensor *weights, Order order, Code
                                         c->ends.items[g % c->ends.count] - 1));
         if (!grid->palette) continue;
         void **first = map_place(region, &first_use, &grid->palette, sizeof grid->palette);
-        c->palette_of[g] = *first ? *(int16_t *)*first : (int16_t)c->palettes.count;
+        c->palette_of[g] = (int16_t)(*first ? *(int16_t *)*first : c->palettes.count);
         if (!*first) LIST_PUSH(region, c->palettes, grid);
         *first = &c->palette_of[g];
     }

@@ -1,6 +1,5 @@
 /* Quantisation. Every quantised operator is read as what it means: dequantise, compute in float,
- * quantise. The last step then turns what it can into integer operators (integer_forms.c), and the
- * float ones are left unread. */
+ * quantise. passes/fuse_quantized.c then makes integer operators of what it can. */
 #include "formats/onnx/reader.h"
 
 /* real = (stored - zero) * scale, with one of each in all, for each index of `axis`, or for each
@@ -90,9 +89,8 @@ static Tensor *quantize(Op *op, Tensor *x, Scaling s, Type type) {
         return build_cast(b, s.zero ? onnx_add(b, y, spread(b, &s, s.zero, x)) : y, type);
     }
     if (type == TYPE_I16) return build_quantize(b, x, type, quant, true);
-    op->outputs[0] =
-        (Value){.tensor = onnx_quantize_to_int8(op->reader, b, x, for_int8(quant, type)),
-                .is_unsigned = type == TYPE_U8};
+    op->outputs[0] = (Value){.tensor = build_quantize(b, x, TYPE_I8, for_int8(quant, type), true),
+                             .is_unsigned = type == TYPE_U8};
     return NULL;
 }
 

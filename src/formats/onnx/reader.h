@@ -283,9 +283,3 @@ Tensor *onnx_gemm(Op *op, Tensor *x, Tensor *y, Tensor *addend, float beta);
 
 /* quantized.c: the scale that the nodes which read an 8-bit input give it, if any. */
 Quant onnx_input_quant(Scope *scope, const OnnxGraph *graph, const char *name, Type type);
-
-/* integer_forms.c */
-
-/* The float tensor x quantised to int8: by integer operators, where all that x is made of has been
- * dequantised. */
-Tensor *onnx_quantize_to_int8(Reader *reader, Builder *b, Tensor *x, Quant quant);

@@ -1,20 +1,23 @@
-/* Float nodes that lie between a dequantise and a quantise, as integer nodes. The search goes back
- * from the quantise through the graph built so far. Where it finds no integer form it gives NULL,
- * and the float nodes stay. */
-#include "formats/onnx/reader.h"
+/* Float nodes that lie between a dequantise and a quantise become integer nodes. The search goes
+ * back from each quantise, by the table of forms. Where it finds none it gives NULL, and the float
+ * nodes stay.
+ *
+ * A quantise that rounds ties to even is ONNX's or our quantiser's, and a result may be a step off.
+ * Any other is TFLite's, whose integers are bit-exact: it gets only the exact forms. */
+#include "passes/fuse_quantized.h"
+
+#include "passes/fuse_clamps.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
 
 #include <stdlib.h>
 
-enum {
-    MOST_STEPS = 256,      /* nodes that one search looks at, apart from the inputs of a concat */
-    LONGEST_SOFTMAX = 511, /* the integer kernel's sum has room for no more */
-};
+enum { MOST_STEPS = 256 }; /* nodes that one search looks at, apart from the inputs of a concat */
 
 typedef struct {
-    Reader *reader;
     Builder *b;
+    bool ties_to_even, in_concat;
     int steps_left;
-    bool in_concat;
 } Search;
 
 /* What the result is to be. A clamp and a bias are passed back to the operator that can do them. */
@@ -38,28 +41,42 @@ static Tensor *rebuild(Search *s, const Node *node, OpKind op, const Attributes 
     return y;
 }
 
-/* Whether each element of the result is one of the first input's, or 0. */
+static Tensor *quantize(const Search *s, Tensor *x, Goal goal) {
+    return build_quantize(s->b, build_clamp(s->b, x, goal.clamp), TYPE_I8, goal.quant,
+                          s->ties_to_even);
+}
+
+/* Whether each element of the result is one of the first input's, or padding. */
 static bool only_picks(const Node *node) {
     const Attributes *a = &node->attributes;
     switch (node->op) {
     case OP_RESHAPE:
     case OP_COPY:
-    case OP_GATHER: return true;
-    case OP_PAD: return a->pad.value == 0;
-    case OP_POOL: return a->pool.kind == POOL_MAX && !a->clamp.on;
+    case OP_GATHER:
+    case OP_PAD: return true;
+    case OP_POOL: return a->pool.kind == POOL_MAX;
     case OP_RESIZE: return a->resize.kind == RESIZE_NEAREST;
     case OP_REDUCE: return a->reduce.kind == REDUCE_MAX || a->reduce.kind == REDUCE_MIN;
     default: return false;
     }
 }
 
-static Tensor *pick_from(Search *s, const Node *node, Tensor *x) {
+/* The node on x, whose scale its result keeps. */
+static Tensor *on_bytes(Search *s, const Node *node, Tensor *x) {
     if (!x) return NULL;
     Attributes attributes = node->attributes;
     attributes.quant = x->quant;
-    if (node->op == OP_PAD) attributes.pad.value = x->quant.zero;
+    if (node->op == OP_PAD) {
+        Tensor *value = build_scalar(s->b, (float)attributes.pad.value);
+        attributes.pad.value = tensor_stored(quantize(s, value, (Goal){.quant = x->quant}), 0);
+    }
     Tensor *inputs[] = {x, node->inputs[node->input_count - 1]};
     return rebuild(s, node, node->op, &attributes, inputs, node->input_count);
+}
+
+static bool dequantizes(const Node *node) {
+    return node && node->op == OP_CONVERT && !node->attributes.convert.raw &&
+           node->inputs[0]->type == TYPE_I8 && node->inputs[0]->quant.scale != 0;
 }
 
 /* The int8 tensor whose real values are exactly x. */
@@ -69,11 +86,10 @@ static Tensor *source_of(Search *s, Tensor *x) {
         return narrow->quant.scale != 0 ? narrow : NULL;
     }
     const Node *node = next_node(s, x);
-    if (!node) return NULL;
-    if (only_picks(node)) return pick_from(s, node, source_of(s, node->inputs[0]));
-    bool dequantises = node->op == OP_CONVERT && !node->attributes.convert.raw &&
-                       node->inputs[0]->type == TYPE_I8 && tensor_is_quantized(node->inputs[0]);
-    return dequantises ? node->inputs[0] : NULL;
+    if (dequantizes(node)) return node->inputs[0];
+    bool exact = node && only_picks(node) && !node->attributes.clamp.on &&
+                 (node->op != OP_PAD || node->attributes.pad.value == 0);
+    return exact ? on_bytes(s, node, source_of(s, node->inputs[0])) : NULL;
 }
 
 static Tensor *every_value(Builder *b, Quant quant) {
@@ -100,29 +116,29 @@ static Tensor *tabulate(Search *s, Tensor *x, Expression *e) {
         }
         return build_node(s->b, node->op, &node->attributes, inputs, node->input_count);
     }
-    if (!e->variable) *e = (Expression){x, source_of(s, x)};
-    return x == e->variable && e->source ? every_value(s->b, e->source->quant) : NULL;
+    const Tensor *variable = dequantizes(node) ? node->inputs[0] : x;
+    if (!e->variable) *e = (Expression){variable, source_of(s, x)};
+    return variable == e->variable && e->source ? every_value(s->b, e->source->quant) : NULL;
 }
 
-static Tensor *look_up(Builder *b, Tensor *x, Tensor *values, Goal goal) {
-    if (goal.clamp.on) values = build_clamp(b, values, goal.clamp);
-    const Tensor *table = build_quantize(b, values, TYPE_I8, goal.quant, true);
-    if (builder_failed(b)) return x;
+static Tensor *look_up(Search *s, Tensor *x, Tensor *values, Goal goal) {
+    const Tensor *table = quantize(s, values, goal);
+    if (builder_failed(s->b)) return x;
     bool changes = !quant_equal(x->quant, goal.quant);
     for (int i = 0; i < 256; i++) changes |= ((const int8_t *)tensor_data(table))[i] != i - 128;
-    return changes ? build_lookup(b, x, tensor_data(table), goal.quant) : x;
+    return changes ? build_lookup(s->b, x, tensor_data(table), goal.quant) : x;
 }
 
-static Tensor *rescale(Builder *b, Tensor *x, Goal goal) {
+static Tensor *rescale(Search *s, Tensor *x, Goal goal) {
     if (!goal.clamp.on && quant_equal(x->quant, goal.quant)) return x;
-    return look_up(b, x, every_value(b, x->quant), goal);
+    return look_up(s, x, every_value(s->b, x->quant), goal);
 }
 
 static Tensor *as_table(Search *s, Tensor *x, Goal goal) {
     Expression e = {0};
     Tensor *values = tabulate(s, x, &e);
     if (!values || !e.source) return NULL;
-    return build_reshape(s->b, look_up(s->b, e.source, values, goal), x->shape);
+    return build_reshape(s->b, look_up(s, e.source, values, goal), x->shape);
 }
 
 /* The sum of the goal's bias and the layer's, either of which may be NULL, in the units of the
@@ -174,7 +190,16 @@ static Tensor *as_arithmetic(Search *s, const Node *node, Goal goal) {
     Attributes attributes = toward(node, goal);
     if (node->op != OP_BINARY) attributes.clamp = NO_CLAMP;
     Tensor *y = rebuild(s, node, node->op, &attributes, inputs, node->input_count);
-    return node->op == OP_BINARY ? y : rescale(s->b, y, goal);
+    return node->op == OP_BINARY ? y : rescale(s, y, goal);
+}
+
+static bool averages_all(const Node *node) {
+    const PoolAttributes *pool = &node->attributes.pool;
+    for (int k = 0; k < 2; k++)
+        if (pool->window.size[k] != node->inputs[0]->shape.dim[k + 1] || pool->window.before[k] ||
+            pool->window.after[k])
+            return false;
+    return true;
 }
 
 /* The pool's kernel keeps the scale. Under another, the average is a depthwise convolution with
@@ -189,9 +214,8 @@ static Tensor *as_average(Search *s, const Node *node, Goal goal) {
     bool padded = w->before[0] || w->before[1] || w->after[0] || w->after[1];
     if ((padded && !pool->count_padding) || pool->overhang[0] || pool->overhang[1]) return NULL;
     int32_t channels = shape_last(x->shape);
-    if (!padded && w->size[0] == x->shape.dim[1] && w->size[1] == x->shape.dim[2])
-        return rescale(s->b, build_reduce_quantized(s->b, REDUCE_MEAN, x, 6, true, goal.quant),
-                       goal);
+    if (averages_all(node))
+        return rescale(s, build_reduce_quantized(s->b, REDUCE_MEAN, x, 6, true, goal.quant), goal);
     Quant share = {.scale = 1 / ((float)w->size[0] * (float)w->size[1])};
     Tensor *inputs[] = {
         x, build_filled(s->b, TYPE_I8, SHAPE(channels, w->size[0], w->size[1], 1), share, 1)};
@@ -199,14 +223,19 @@ static Tensor *as_average(Search *s, const Node *node, Goal goal) {
     return rebuild(s, node, OP_CONV, &attributes, inputs, 2);
 }
 
-/* The integer kernel gives steps of 1/256, which must be no coarser than those asked for. */
+static Tensor *as_resize(Search *s, const Node *node, Goal goal) {
+    Tensor *x = source_of(s, node->inputs[0]);
+    return x && quant_equal(x->quant, goal.quant) ? rescale(s, on_bytes(s, node, x), goal) : NULL;
+}
+
+/* The integer kernel's steps must be no coarser than those asked for. */
 static Tensor *as_softmax(Search *s, const Node *node, Goal goal) {
     Tensor *x = source_of(s, node->inputs[0]);
-    if (!x || goal.quant.scale < 0x1p-8f || shape_last(x->shape) > LONGEST_SOFTMAX) return NULL;
+    if (!x || goal.quant.scale < SOFTMAX_QUANT.scale) return NULL;
     Attributes attributes = node->attributes;
     attributes.softmax.type = TYPE_I8;
-    attributes.quant = (Quant){.scale = 0x1p-8f, .zero = -128};
-    return rescale(s->b, rebuild(s, node, OP_SOFTMAX, &attributes, &x, 1), goal);
+    attributes.quant = SOFTMAX_QUANT;
+    return rescale(s, rebuild(s, node, OP_SOFTMAX, &attributes, &x, 1), goal);
 }
 
 static Tensor *reach(Search *s, Tensor *x, Goal goal);
@@ -215,17 +244,19 @@ static Tensor *reach_or_quantize(Search *s, Tensor *x, Goal goal) {
     s->steps_left = MOST_STEPS;
     Tensor *y = reach(s, x, goal);
     if (y) return y;
-    if (goal.clamp.on) x = build_clamp(s->b, x, goal.clamp);
-    /* Before it is flattened a tensor has rows, so the bytes can overwrite the floats row by row.
-     */
+    /* Until it is flattened a tensor has rows, so bytes can overwrite the floats row by row. */
     const Node *reshape = tensor_made_by(x, OP_RESHAPE);
     bool flattens = reshape && shape_rows(x->shape) == 1;
-    y = build_quantize(s->b, flattens ? reshape->inputs[0] : x, TYPE_I8, goal.quant, true);
-    return build_reshape(s->b, y, x->shape);
+    return build_reshape(s->b, quantize(s, flattens ? reshape->inputs[0] : x, goal), x->shape);
+}
+
+static Tensor *as_pick(Search *s, const Node *node, Goal goal) {
+    if (node->op == OP_PAD && goal.clamp.on) return NULL;
+    return on_bytes(s, node, reach(s, node->inputs[0], goal));
 }
 
 static Tensor *as_concat(Search *s, const Node *node, Goal goal) {
-    if (s->in_concat || goal.bias) return NULL;
+    if (s->in_concat) return NULL;
     Tensor **pieces = NEW_ARRAY(s->b->region, Tensor *, node->input_count);
     s->in_concat = true;
     for (int i = 0; i < node->input_count; i++)
@@ -261,7 +292,7 @@ static Tensor *as_affine(Search *s, const Node *sum, Goal goal) {
     Builder *b = s->b;
     const Node *product = tensor_made_by(sum->inputs[0], OP_BINARY);
     if (sum->attributes.binary != BINARY_ADD || !product ||
-        product->attributes.binary != BINARY_MUL)
+        product->attributes.binary != BINARY_MUL || product->attributes.clamp.on)
         return NULL;
     const Tensor *gain = product->inputs[1], *offset = sum->inputs[1];
     int axis = axis_of_vector(gain, product->inputs[0]);
@@ -292,38 +323,71 @@ static Tensor *as_affine(Search *s, const Node *sum, Goal goal) {
     return build_move_axis(b, build_reshape(b, y, x->shape), -1, axis);
 }
 
-static Tensor *reach_by_node(Search *s, const Node *node, Goal goal) {
-    const Attributes *a = &node->attributes;
-    Tensor *x = node->inputs[0];
-    if (node->op == OP_UNARY && a->unary.kind == UNARY_IDENTITY && !goal.clamp.on && !goal.bias)
-        return reach(s, x, (Goal){goal.quant, a->clamp, NULL});
-    if (a->clamp.on) return NULL;
-    if (node->op == OP_CONV || node->op == OP_CONV_TRANSPOSE) return as_conv(s, node, goal);
-    if (goal.bias && (node->op != OP_RESHAPE || shape_last(x->shape) != tensor_count(goal.bias)))
-        return NULL;
-    if (only_picks(node) && !(node->op == OP_PAD && goal.clamp.on))
-        return pick_from(s, node, reach(s, x, goal));
-    switch (node->op) {
-    case OP_CONCAT: return as_concat(s, node, goal);
-    case OP_POOL: return as_average(s, node, goal);
-    case OP_SOFTMAX: return as_softmax(s, node, goal);
-    case OP_MATMUL: return as_arithmetic(s, node, goal);
-    case OP_REDUCE: return a->reduce.kind <= REDUCE_MEAN ? as_arithmetic(s, node, goal) : NULL;
-    case OP_BINARY: {
-        Tensor *y = a->binary <= BINARY_MUL ? as_arithmetic(s, node, goal) : NULL;
-        if (!y) y = as_affine(s, node, goal);
-        return y ? y : with_bias(s, node, goal);
-    }
-    default: return NULL;
-    }
+static Tensor *as_binary(Search *s, const Node *node, Goal goal) {
+    Tensor *y = as_arithmetic(s, node, goal);
+    if (!y) y = as_affine(s, node, goal);
+    return y ? y : with_bias(s, node, goal);
 }
 
+typedef struct {
+    Tensor *(*build)(Search *s, const Node *node, Goal goal);
+    IntegerScale scale;
+    bool exact; /* it gives the very integers that the float nodes would */
+} Form;
+
+static Form form_of(const Node *node) {
+    static const Form forms[OP_COUNT] = {
+        [OP_CONCAT] = {as_concat, SCALE_KEPT, true},
+        [OP_CONV] = {as_conv, SCALE_FREE, false},
+        [OP_CONV_TRANSPOSE] = {as_conv, SCALE_FREE, false},
+        [OP_MATMUL] = {as_arithmetic, SCALE_FREE, false},
+        [OP_REDUCE] = {as_arithmetic, SCALE_FREE, false},
+        [OP_BINARY] = {as_binary, SCALE_FREE, false},
+        [OP_POOL] = {as_average, SCALE_KEPT, false},
+        [OP_RESIZE] = {as_resize, SCALE_KEPT, false},
+        [OP_SOFTMAX] = {as_softmax, SCALE_SOFTMAX, false},
+    };
+    if (only_picks(node)) return (Form){as_pick, SCALE_KEPT, true};
+    if ((node->op == OP_REDUCE && node->attributes.reduce.kind > REDUCE_MEAN) ||
+        (node->op == OP_BINARY && node->attributes.binary > BINARY_MUL))
+        return (Form){0};
+    Form form = forms[node->op];
+    if (node->op == OP_POOL && averages_all(node)) form.scale = SCALE_FREE;
+    return form;
+}
+
+IntegerScale integer_scale(const Node *node) {
+    return form_of(node).scale;
+}
+
+/* x as int8 of the goal's scale, with no float node on the way; or NULL. */
 static Tensor *reach(Search *s, Tensor *x, Goal goal) {
-    Tensor *y = goal.bias ? NULL : as_table(s, x, goal);
+    Tensor *y = goal.bias ? NULL : tensor_is_fixed(x) ? quantize(s, x, goal) : as_table(s, x, goal);
     const Node *node = y ? NULL : next_node(s, x);
-    return node ? reach_by_node(s, node, goal) : y;
+    if (!node) return y;
+    const Attributes *a = &node->attributes;
+    Form form = form_of(node);
+    bool passes_bias =
+        node->op == OP_RESHAPE && shape_last(node->inputs[0]->shape) == shape_last(x->shape);
+    if (goal.bias && !passes_bias && (form.build != as_conv || a->clamp.on)) return NULL;
+    /* A max pool clamps at no cost, where its input might need a table. */
+    if (form.build != as_pick) goal.clamp = clamp_composed(a->clamp, goal.clamp);
+    if (node->op == OP_UNARY && a->unary.kind == UNARY_IDENTITY)
+        return reach(s, node->inputs[0], goal);
+    return form.build && (form.exact || s->ties_to_even) ? form.build(s, node, goal) : NULL;
 }
 
-Tensor *onnx_quantize_to_int8(Reader *reader, Builder *b, Tensor *x, Quant quant) {
-    return reach_or_quantize(&(Search){.reader = reader, .b = b}, x, (Goal){.quant = quant});
+static Tensor *fuse(Rewrite *r, const Node *node, Tensor **inputs) {
+    const Attributes *a = &node->attributes;
+    if (node->op != OP_CONVERT || a->convert.raw || a->convert.type != TYPE_I8 ||
+        a->quant.scale == 0 || inputs[0]->type != TYPE_F32)
+        return NULL;
+    Search s = {.b = r->b, .ties_to_even = a->convert.ties_to_even};
+    return reach_or_quantize(&s, inputs[0], (Goal){.quant = a->quant});
+}
+
+const Graph *fuse_quantized(Region *region, const Graph *graph, const PassOptions *options,
+                            Error *error) {
+    (void)options;
+    return rewrite_graph(region, graph, &(Rewriter){.rule = fuse}, NULL, error);
 }
