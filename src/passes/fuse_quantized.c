@@ -75,7 +75,7 @@ static Tensor *on_bytes(Search *s, const Node *node, Tensor *x) {
 }
 
 static bool dequantizes(const Node *node) {
-    return node && node->op == OP_CONVERT && !node->attributes.convert.raw &&
+    return node->op == OP_CONVERT && !node->attributes.convert.raw &&
            node->inputs[0]->type == TYPE_I8 && node->inputs[0]->quant.scale != 0;
 }
 
@@ -86,8 +86,9 @@ static Tensor *source_of(Search *s, Tensor *x) {
         return narrow->quant.scale != 0 ? narrow : NULL;
     }
     const Node *node = next_node(s, x);
+    if (!node) return NULL;
     if (dequantizes(node)) return node->inputs[0];
-    bool exact = node && only_picks(node) && !node->attributes.clamp.on &&
+    bool exact = only_picks(node) && !node->attributes.clamp.on &&
                  (node->op != OP_PAD || node->attributes.pad.value == 0);
     return exact ? on_bytes(s, node, source_of(s, node->inputs[0])) : NULL;
 }
@@ -116,7 +117,7 @@ static Tensor *tabulate(Search *s, Tensor *x, Expression *e) {
         }
         return build_node(s->b, node->op, &node->attributes, inputs, node->input_count);
     }
-    const Tensor *variable = dequantizes(node) ? node->inputs[0] : x;
+    const Tensor *variable = node && dequantizes(node) ? node->inputs[0] : x;
     if (!e->variable) *e = (Expression){variable, source_of(s, x)};
     return variable == e->variable && e->source ? every_value(s->b, e->source->quant) : NULL;
 }
