@@ -26,10 +26,38 @@ typedef struct ingot_program ingot_program;
 typedef struct ingot_machine ingot_machine;
 typedef struct ingot_result ingot_result;
 
+typedef enum {
+    INGOT_ERROR_OTHER,
+    INGOT_ERROR_OPTION,  /* an unknown option, a bad value, or options that do not go together */
+    INGOT_ERROR_FILE,    /* a file cannot be read or written */
+    INGOT_ERROR_MODEL,   /* the model is damaged, unsupported, or unfit for the command */
+    INGOT_ERROR_DATA,    /* samples or weights are malformed, or do not fit the model */
+    INGOT_ERROR_COMPILE, /* the model cannot be compiled as the options ask */
+    INGOT_ERROR_MEMORY,
+    INGOT_ERROR_CANCELLED
+} ingot_code;
+
 /* The file, the place and the cause; then, on indented lines, the way out. */
 typedef struct {
     char message[4096];
 } ingot_error;
+
+/* Of an error that a call has filled in. */
+INGOT_API ingot_code ingot_error_code(const ingot_error *error);
+
+#define INGOT_MAX_RANK 10
+
+/* Numbers in memory, in C's order. */
+typedef struct {
+    const char *name; /* may be NULL in one that is handed in */
+    const char *type; /* as NumPy calls it: "float32", "int8"... */
+    int rank;
+    int64_t shape[INGOT_MAX_RANK];
+    const void *data;
+    size_t bytes;
+    float scale; /* these two are as in ingot_tensor, and are not read in one that is handed in */
+    int32_t zero_point;
+} ingot_array;
 
 INGOT_API const char *ingot_version(void);
 /* The lines that scripts written for ST Edge AI expect of --version. */
@@ -42,12 +70,20 @@ INGOT_API ingot_options *ingot_options_new(ingot_error *error);
  */
 INGOT_API bool ingot_options_set(ingot_options *options, const char *name, const char *value,
                                  ingot_error *error);
+/* Gives an array in place of a .npy file, to input, valinput, valoutput, calibration, targets or
+ * input-value. The last takes the input's name from the array. The data is copied. */
+INGOT_API bool ingot_options_set_array(ingot_options *options, const char *name,
+                                       const ingot_array *array, ingot_error *error);
 /* The latest value, "" for a switch that is on, or NULL if it was never set. */
 INGOT_API const char *ingot_options_get(const ingot_options *options, const char *name);
 /* Long work calls this as it goes, on the thread that asked for the work. */
 typedef void ingot_progress(void *context, const char *task, int64_t done, int64_t total);
 INGOT_API void ingot_options_set_progress(ingot_options *options, ingot_progress *report,
                                           void *context);
+/* The same, but if it returns false the work ends at once, with INGOT_ERROR_CANCELLED. */
+typedef bool ingot_watcher(void *context, const char *task, int64_t done, int64_t total);
+INGOT_API void ingot_options_set_watcher(ingot_options *options, ingot_watcher *watch,
+                                         void *context);
 INGOT_API void ingot_options_free(ingot_options *options);
 
 /* How many words of a command line a flag takes after itself. */
@@ -82,6 +118,14 @@ INGOT_API ingot_model *ingot_load_mapped(const char *path, const ingot_options *
 /* For a model that is one file. The bytes are copied. */
 INGOT_API ingot_model *ingot_load_memory(const void *data, size_t size,
                                          const ingot_options *options, ingot_error *error);
+/* A weight of a Keras or TF.js layers model, in float32 and in Keras's layout. It lasts as long as
+ * the model. False past the last, and for a model of another format. */
+INGOT_API bool ingot_model_weight(const ingot_model *model, int index, ingot_array *weight);
+/* A new model with copies of these weights: all of them, in that order. Either model may be freed
+ * first. */
+INGOT_API ingot_model *ingot_model_with_weights(const ingot_model *model,
+                                                const ingot_array *weights, int count,
+                                                ingot_error *error);
 INGOT_API void ingot_model_free(ingot_model *model);
 
 /* Programs. The target is "host" unless the options name another. */
@@ -151,6 +195,9 @@ INGOT_API const char *ingot_result_json(const ingot_result *result);
 INGOT_API const char *ingot_result_failure(const ingot_result *result);
 /* False past the last file. */
 INGOT_API bool ingot_result_file(const ingot_result *result, int index, ingot_file *file);
+/* Of run and validate, each output, with a first axis of samples; of train and average, each
+ * weight. It lasts as long as the result. False past the last. */
+INGOT_API bool ingot_result_array(const ingot_result *result, int index, ingot_array *array);
 /* Writes the files. None is replaced unless all can be written in full. */
 INGOT_API bool ingot_result_save(const ingot_result *result, ingot_error *error);
 INGOT_API void ingot_result_free(ingot_result *result);

@@ -11,3 +11,5 @@ typedef void *Work(Region *region, const void *arguments, Error *error);
 
 /* NULL after an error. */
 void *api_enter(Work *work, const void *arguments, ingot_error *error);
+/* Leaves the work at once, by the way that a lack of memory takes. */
+_Noreturn void api_cancel(Region *region, Error *error);

@@ -1,138 +1,17 @@
-/* Loading a model, and the flags that say how. */
+/* Models, and their weights. */
 #include "api/model.h"
 
+#include "api/arrays.h"
 #include "api/entry.h"
 #include "api/options.h"
-#include "api/samples.h"
-#include "formats/coreml/coreml.h"
-#include "formats/keras/keras.h"
-#include "formats/keras/source.h"
-#include "formats/onnx/onnx.h"
-#include "formats/tfjs/tfjs.h"
-#include "formats/tflite/tflite.h"
+#include "commands/recipe.h"
+#include "compile/load.h"
+#include "os/sources.h"
 
-#include <ctype.h>
-#include <stdlib.h>
-
-const Format *const formats[] = {&format_tflite, &format_keras, &format_tfjs_graph,
-                                 &format_espresso, &format_onnx};
-const int format_count = COUNT_OF(formats);
-
-static bool is_spelling_of(const char *wanted, const char *name) {
-    for (; *wanted || *name; wanted++, name++) {
-        name += *name == ' ' && *wanted != ' ';
-        if (tolower((unsigned char)*wanted) != tolower((unsigned char)*name)) return false;
-    }
-    return true;
-}
-
-/* The Keras importer reads TF.js layers models too. */
-bool is_format(const char *wanted, const char *name) {
-    return !wanted || is_spelling_of(wanted, name) ||
-           (is_spelling_of(wanted, "tfjs") &&
-            (strcmp(name, format_tfjs_graph.name) == 0 || strcmp(name, format_keras.name) == 0));
-}
-
-static bool has_format(const Model *model, const char *wanted) {
-    const KerasSource *keras = keras_source(model);
-    if (keras && keras->container != CONTAINER_TFJS)
-        return !wanted || is_spelling_of(wanted, model->format);
-    return is_format(wanted, model->format);
-}
-
-/* Splits NAME=VALUE. The name is NULL if it is left out. */
-static InputValue named_value(Region *region, const char *text) {
-    const char *equals = strrchr(text, '=');
-    if (!equals) return (InputValue){NULL, text};
-    return (InputValue){region_string(region, text, (size_t)(equals - text)), equals + 1};
-}
-
-static bool parse_shape(Region *region, const char *text, Shape *shape) {
-    Strings sizes = split_text(region, text, "xX,");
-    if (sizes.count > LIMIT_RANK) return false;
-    *shape = (Shape){.rank = sizes.count};
-    for (int i = 0; i < sizes.count; i++) {
-        char *end;
-        long long size = strtoll(sizes.items[i], &end, 10);
-        if (*end || size < 1 || size > INT32_MAX) return false;
-        shape->dim[i] = (int32_t)size;
-    }
-    return true;
-}
-
-static bool check_shape(Region *region, const Flag *flag, const char *value, Error *error) {
-    Shape shape;
-    return parse_shape(region, named_value(region, value).text, &shape) ||
-           FAIL(error, "expected up to %d positive sizes, as in --%s audio=1x49x40", LIMIT_RANK,
-                flag->name);
-}
-
-static const Flag flags[] = {
-    {.name = "model",
-     .aliases = "m",
-     .value = "FILE",
-     .help = "the model, if it is not the first argument",
-     .repeats = true,
-     .incidental = true},
-    {.name = "keras-weights",
-     .value = "FILE",
-     .help = "the .h5 weights of a Keras topology, if they do not share its name; a second -m does "
-             "the same"},
-    {.name = "type",
-     .aliases = "t",
-     .value = "FORMAT",
-     .help = "tflite, keras, tfjs, onnx or coreml: the only format to accept or list",
-     .commands = MODEL_COMMANDS " supported-ops",
-     .incidental = true},
-    {.name = "input-shape",
-     .value = "NAME=1x49x40",
-     .help = "the size of a free or flexible input, in the source's layout; repeatable, and NAME= "
-             "may be left out if there is one input",
-     .check = check_shape,
-     .repeats = true},
-    {.name = "input-value",
-     .value = "NAME=V",
-     .help = "make an input a constant: a number or a .npy file; repeatable",
-     .repeats = true},
-    {.name = "cut-output-tensors",
-     .value = "A,B",
-     .help = "these tensors, by their source names, become the outputs",
-     .repeats = true},
-};
-
-const FlagGroup model_flags = {"Model", MODEL_COMMANDS, flags, COUNT_OF(flags)};
-
-static const void *read_value(Region *region, const char *path, const Tensor *like, Error *error) {
-    SampleFormat format = tensor_format(like, "--input-value");
-    Samples samples;
-    if (!samples_read(region, path, &format, &samples, error)) return NULL;
-    if (samples.count == 1) return samples.data;
-    error_set(error, "%s: holds %lld values of shape %s, and --input-value takes one", path,
-              (long long)samples.count, shape_text(region, like->shape));
-    return NULL;
-}
-
-static ImportOptions *import_options(Region *region, const ingot_options *options) {
-    ImportOptions *import = NEW(region, ImportOptions);
-    import->read_value = read_value;
-    Strings weights = option_all(region, options, "keras-weights");
-    if (weights.count) import->weights_path = weights.items[0];
-    Strings shapes = option_all(region, options, "input-shape");
-    for (int i = 0; i < shapes.count; i++) {
-        InputValue pair = named_value(region, shapes.items[i]);
-        InputShape shape = {.name = pair.name};
-        parse_shape(region, pair.text, &shape.shape);
-        LIST_PUSH(region, import->shapes, shape);
-    }
-    Strings values = option_all(region, options, "input-value");
-    for (int i = 0; i < values.count; i++)
-        LIST_PUSH(region, import->values, named_value(region, values.items[i]));
-    Strings lists = option_all(region, options, "cut-output-tensors");
-    for (int i = 0; i < lists.count; i++) {
-        Strings cuts = split_text(region, lists.items[i], ",");
-        for (int c = 0; c < cuts.count; c++) LIST_PUSH(region, import->cuts, cuts.items[c]);
-    }
-    return import;
+static ingot_model *new_handle(Region *region, const Model *model, bool is_whole) {
+    ingot_model *handle = NEW(region, ingot_model);
+    *handle = (ingot_model){region, model, handle, 1, is_whole};
+    return handle;
 }
 
 typedef struct {
@@ -143,22 +22,12 @@ typedef struct {
 
 static void *load(Region *region, const void *arguments, Error *error) {
     const Source *source = arguments;
-    ImportOptions *import = import_options(region, source->options);
-    ingot_model *model = NEW(region, ingot_model);
-    model->region = region;
-    model->model =
-        import_model(region, formats, format_count, source->path, source->bytes, import, error);
-    const char *wanted = option_text(source->options, "type");
-    if (model->model && !has_format(model->model, wanted))
-        error_set(error,
-                  "%s: the format is %s, and --type says %s\n  leave --type out: the format is "
-                  "told from the content",
-                  source->path, model->model->format, wanted);
-    if (model->model && option_given(source->options, "keras-weights") &&
-        !is_format("keras", model->model->format))
-        error_set(error, "%s: only a Keras topology takes a second file, and this is %s",
-                  source->path, model->model->format);
-    return model;
+    const Options *options = options_open(region, source->options, "load", error);
+    if (!options) return NULL;
+    const ImportOptions *import = &options->load.import;
+    return new_handle(region,
+                      load_model(region, source->path, source->bytes, &options->load, error),
+                      !import->cuts.count && !import->values.count);
 }
 
 ingot_model *ingot_load(const char *path, const ingot_options *options, ingot_error *error) {
@@ -175,5 +44,78 @@ ingot_model *ingot_load_memory(const void *data, size_t size, const ingot_option
 }
 
 void ingot_model_free(ingot_model *model) {
-    if (model) region_free(model->region);
+    if (model && atomic_fetch_sub(&model->owners, 1) == 1) region_free(model->region);
+}
+
+bool ingot_model_weight(const ingot_model *model, int index, ingot_array *weight) {
+    const KerasSource *source = model->model->missing_weights ? NULL : keras_source(model->model);
+    if (!source || index < 0 || index >= source->weights.count) return false;
+    *weight = weight_array(source->weights.items[index]);
+    return true;
+}
+
+typedef struct {
+    const ingot_model *model;
+    const ingot_array *weights;
+    int count;
+} Change;
+
+/* A copy in float32, if the array has the shape of `own`. NULL after an error. */
+static float *weight_values(Region *region, const ingot_array *given, const ingot_array *own,
+                            Error *error) {
+    Array array, wanted;
+    if (given->name && strcmp(given->name, own->name) != 0)
+        error_set(error, "is given as '%s'\n  keep the order of ingot_model_weight", given->name);
+    if (!array_open(region, given, &array, error) || !array_open(region, own, &wanted, error))
+        return NULL;
+    const char *has = array_shape_text(region, &array), *needs = array_shape_text(region, &wanted);
+    if (strcmp(has, needs) != 0) error_set(error, "has %s, and is given %s", needs, has);
+    if (error->failed) return NULL;
+    float *values = region_alloc_aligned(region, own->bytes);
+    for (int64_t i = 0, count = array_count(&array); i < count; i++)
+        element_set(TYPE_F32, values, i, (double)array_get(&array, i));
+    return values;
+}
+
+/* NULL after an error. */
+static float **all_values(Region *region, const Change *change, Error *error) {
+    int count = keras_source(change->model->model)->weights.count;
+    float **values = NEW_ARRAY(region, float *, count);
+    if (change->count != count)
+        error_set(error, "the model has %d weights, and %d are given", count, change->count);
+    ingot_array own;
+    for (int i = 0; !error->failed && ingot_model_weight(change->model, i, &own); i++) {
+        values[i] = weight_values(region, &change->weights[i], &own, error);
+        error_prefix(error, "weight %d '%s'", i, own.name);
+    }
+    error_classify(error, ERROR_DATA);
+    return error->failed ? NULL : values;
+}
+
+static void release(void *model) {
+    ingot_model_free(model);
+}
+
+static void *with_weights(Region *region, const void *arguments, Error *error) {
+    const Change *change = arguments;
+    ingot_model *loaded = change->model->loaded;
+    if (!keras_source(loaded->model) || loaded->model->missing_weights || !loaded->is_whole)
+        error_set(
+            error,
+            "%s: only a whole Keras or TF.js layers model, loaded with its weights, takes others",
+            loaded->model->path);
+    float **values = error->failed ? NULL : all_values(region, change, error);
+    const Model *model = values ? keras_with_weights(region, loaded->model, values, error) : NULL;
+    error_classify(error, ERROR_MODEL);
+    ingot_model *handle = new_handle(region, model, true);
+    handle->loaded = loaded;
+    atomic_fetch_add(&loaded->owners, 1);
+    region_defer(region, release, loaded);
+    sources_inherit(region, loaded->region);
+    return handle;
+}
+
+ingot_model *ingot_model_with_weights(const ingot_model *model, const ingot_array *weights,
+                                      int count, ingot_error *error) {
+    return api_enter(with_weights, &(Change){model, weights, count}, error);
 }

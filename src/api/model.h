@@ -1,16 +1,15 @@
 #pragma once
 
-#include "formats/import.h"
+#include "graph/graph.h"
 #include "ingot.h"
+
+#include <stdatomic.h>
 
 struct ingot_model {
     Region *region;
     const Model *model;
+    /* A model with new weights shares the rest with the one that was loaded, and so keeps it. */
+    ingot_model *loaded;
+    atomic_int owners;
+    bool is_whole; /* nothing is cut off, and no input is made a constant */
 };
-
-/* Every format that is read, in the order in which they are tried. */
-extern const Format *const formats[];
-extern const int format_count;
-
-/* Whether a user means this format, whatever the case and the spaces. NULL means any. */
-bool is_format(const char *wanted, const char *name);

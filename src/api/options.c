@@ -1,245 +1,147 @@
+/* Options keep each flag as it was given. It is checked when it is set. */
 #include "api/options.h"
 
-#include "api/edges.h"
+#include "api/arrays.h"
 #include "api/entry.h"
-#include "api/html.h"
-#include "api/shrink.h"
-#include "api/st.h"
-#include "base/text.h"
-
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-
-/* In the order of the help. */
-static const FlagGroup *const groups[] = {
-    &sample_flags, &generate_flags, &validate_flags,   &bench_flags,
-    &train_flags,  &average_flags,  &recipe_flags,     &compile_flags,
-    &shrink_flags, &edge_flags,     &model_flags,      &placement_flags,
-    &html_flags,   &st_flags,       &st_refused_flags, &result_flags,
-};
+#include "data/npy.h"
+#include "flags/settings.h"
+#include "os/sources.h"
 
 /* Each owns its memory, so that setting a flag is an entry point like any other. */
-typedef struct Setting {
+typedef struct {
+    Setting setting; /* first, so that the list of settings is one of these */
     Region *region;
-    const Flag *flag;
-    const char *value;
-    struct Setting *next;
-} Setting;
+    const char *array_name; /* which stands for `npy` in the value; NULL without an array */
+    Bytes npy;
+} Entry;
 
 struct ingot_options {
     Region *region;
     Setting *first;
-    Progress progress;
+    ingot_progress *progress;
+    ingot_watcher *watcher;
+    void *progress_context, *watcher_context;
 };
-
-bool has_word(const char *list, const char *separator, const char *word) {
-    for (const char *at = list; at && *at; at += strspn(at, separator)) {
-        size_t length = strcspn(at, separator);
-        if (length == strlen(word) && strncmp(at, word, length) == 0) return true;
-        at += length;
-    }
-    return false;
-}
-
-static const Flag *find_flag(const char *name) {
-    for (int g = 0; g < COUNT_OF(groups); g++)
-        for (int i = 0; i < groups[g]->count; i++) {
-            const Flag *flag = &groups[g]->flags[i];
-            if (strcmp(flag->name, name) == 0 || has_word(flag->aliases, " ", name)) return flag;
-        }
-    return NULL;
-}
-
-bool ingot_flag_at(const char *command, int index, ingot_flag *flag) {
-    for (int g = 0; g < COUNT_OF(groups); g++)
-        for (int i = 0; i < groups[g]->count; i++) {
-            const Flag *f = &groups[g]->flags[i];
-            const char *commands = f->commands ? f->commands : groups[g]->commands;
-            if ((command && commands && !has_word(commands, " ", command)) || index-- != 0)
-                continue;
-            *flag = (ingot_flag){.name = f->name,
-                                 .aliases = f->aliases ? f->aliases : "",
-                                 .value = f->value,
-                                 .help = f->help,
-                                 .fallback = f->fallback,
-                                 .group = groups[g]->title,
-                                 .words = f->value ? f->words : INGOT_WORDS_NONE};
-            return true;
-        }
-    return false;
-}
-
-bool parse_real(const char *text, double *value) {
-    char *end;
-    *value = strtod(text, &end);
-    return end != text && !end[strspn(end, " ")] && isfinite(*value);
-}
-
-bool parse_count(const char *text, double *value) {
-    static const char units[] = "KkMmGg";
-    char *end;
-    *value = strtod(text, &end);
-    if (end == text) return false;
-    end += strspn(end, " ");
-    const char *unit = *end ? strchr(units, *end) : NULL;
-    if (unit) {
-        *value = floor(ldexp(*value, 10 * ((int)(unit - units) / 2 + 1)));
-        end += 1 + (end[1] == 'i');
-    }
-    return !end[*end == 'B' || *end == 'b'] && *value == floor(*value);
-}
-
-Strings split_text(Region *region, const char *text, const char *separators) {
-    Strings pieces = {0};
-    for (;; text++) {
-        size_t length = strcspn(text, separators);
-        LIST_PUSH(region, pieces, region_string(region, text, length));
-        text += length;
-        if (!*text) return pieces;
-    }
-}
-
-bool flag_choice(Region *region, const Flag *flag, const char *value, Error *error) {
-    if (has_word(flag->value, "|", value)) return true;
-    Strings choices = split_text(region, flag->value, "|");
-    Text text = text_new(region);
-    for (int i = 0; i < choices.count; i++)
-        text_format(&text, "%s%s",
-                    !i                      ? ""
-                    : i + 1 < choices.count ? ", "
-                                            : " or ",
-                    choices.items[i]);
-    return FAIL(error, "expected %s", text.data);
-}
-
-bool flag_count(Region *region, const Flag *flag, const char *value, Error *error) {
-    double count;
-    return (parse_count(value, &count) && count >= flag->least && count <= flag->most) ||
-           FAIL(error, "expected a whole number from %s to %s",
-                with_commas(region, (int64_t)flag->least),
-                with_commas(region, (int64_t)flag->most));
-}
-
-bool flag_real(Region *region, const Flag *flag, const char *value, Error *error) {
-    (void)region;
-    double real;
-    return (parse_real(value, &real) && real >= flag->least && real <= flag->most) ||
-           FAIL(error, "expected a number from %g to %g", flag->least, flag->most);
-}
 
 static void *new_options(Region *region, const void *arguments, Error *error) {
     (void)arguments, (void)error;
-    ingot_options *options = NEW(region, ingot_options);
-    options->region = region;
-    return options;
+    return region_copy(region, &(ingot_options){.region = region}, sizeof(ingot_options));
 }
 
 ingot_options *ingot_options_new(ingot_error *error) {
     return api_enter(new_options, NULL, error);
 }
 
-static void *new_setting(Region *region, const void *arguments, Error *error) {
-    const char *const *pair = arguments;
-    const char *name = pair[0], *value = pair[1] ? pair[1] : "";
-    const Flag *flag = find_flag(name);
-    if (!flag)
-        error_set(error, "unknown option '%s'", name);
-    else if (!flag->value && *value)
-        error_set(error, "--%s takes no value", flag->name);
-    else if (flag->value && !*value && flag->words != INGOT_WORDS_OPTIONAL)
-        error_set(error, "--%s needs a value: %s", flag->name, flag->value);
-    else if (flag->check && !flag->check(region, flag, value, error))
-        error_prefix(error, "--%s%s%s", flag->name, *value ? " " : "", value);
-    Setting *setting = NEW(region, Setting);
-    *setting = (Setting){region, flag, region_string(region, value, strlen(value)), NULL};
-    return setting;
+typedef struct {
+    const ingot_options *options;
+    const char *name, *value;
+    const ingot_array *array;
+} Request;
+
+static bool hold_array(Entry *entry, const Request *request, Error *error) {
+    const Flag *flag = entry->setting.flag;
+    if (flag->parse != parse_samples && flag->parse != parse_constant)
+        return FAIL(error, "--%s takes no array", flag->name);
+    int number = 1;
+    for (const Setting *s = request->options->first; s; s = s->next) number += s->flag == flag;
+    entry->setting.value = entry->array_name =
+        region_format(entry->region, "<%s %d>", flag->name, number);
+    if (flag->parse == parse_constant && request->array->name)
+        entry->setting.value =
+            region_format(entry->region, "%s=%s", request->array->name, entry->array_name);
+    Array array;
+    if (array_open(entry->region, request->array, &array, error))
+        entry->npy = npy_write(entry->region, &array);
+    error_prefix(error, "%s", entry->array_name);
+    error_classify(error, ERROR_DATA);
+    return !error->failed;
 }
 
-bool ingot_options_set(ingot_options *options, const char *name, const char *value,
-                       ingot_error *error) {
-    Setting *setting = api_enter(new_setting, (const char *[]){name, value}, error);
+static void *new_entry(Region *region, const void *arguments, Error *error) {
+    const Request *request = arguments;
+    Entry *entry = NEW(region, Entry);
+    entry->region = region;
+    entry->setting.flag = flag_find(request->name);
+    entry->setting.value = region_format(region, "%s", request->value ? request->value : "");
+    if (!entry->setting.flag)
+        error_set(error, "unknown option '%s'", request->name);
+    else if (!request->array || hold_array(entry, request, error))
+        setting_check(region, &entry->setting, error);
+    error_classify(error, ERROR_OPTION);
+    return entry;
+}
+
+static bool set(ingot_options *options, Request request, ingot_error *error) {
+    Setting *setting = api_enter(new_entry, &request, error);
     if (!setting) return false;
     Setting **link = &options->first;
     while (*link && (setting->flag->repeats || (*link)->flag != setting->flag))
         link = &(*link)->next;
     if (*link) {
         setting->next = (*link)->next;
-        region_free((*link)->region);
+        region_free(((Entry *)*link)->region);
     }
     *link = setting;
     return true;
 }
 
-static const Setting *first_setting(const ingot_options *options) {
-    return options ? options->first : NULL;
+bool ingot_options_set(ingot_options *options, const char *name, const char *value,
+                       ingot_error *error) {
+    return set(options, (Request){options, name, value, NULL}, error);
+}
+
+bool ingot_options_set_array(ingot_options *options, const char *name, const ingot_array *array,
+                             ingot_error *error) {
+    return set(options, (Request){options, name, NULL, array}, error);
 }
 
 const char *ingot_options_get(const ingot_options *options, const char *name) {
-    const Flag *flag = find_flag(name);
-    const char *value = NULL;
-    for (const Setting *s = first_setting(options); s; s = s->next)
-        if (s->flag == flag) value = s->value;
-    return value;
+    return options ? settings_get(options->first, flag_find(name)) : NULL;
 }
 
 void ingot_options_set_progress(ingot_options *options, ingot_progress *report, void *context) {
-    options->progress = (Progress){report, context};
+    options->progress = report;
+    options->progress_context = context;
 }
 
-Progress options_progress(const ingot_options *options) {
-    return options ? options->progress : (Progress){0};
+void ingot_options_set_watcher(ingot_options *options, ingot_watcher *watch, void *context) {
+    options->watcher = watch;
+    options->watcher_context = context;
 }
 
 void ingot_options_free(ingot_options *options) {
     if (!options) return;
     for (Setting *s = options->first, *next; s; s = next) {
         next = s->next;
-        region_free(s->region);
+        region_free(((Entry *)s)->region);
     }
     region_free(options->region);
 }
 
-bool option_given(const ingot_options *options, const char *name) {
-    return ingot_options_get(options, name) != NULL;
+typedef struct {
+    const ingot_options *options;
+    Region *region;
+    Error *error;
+} Relay;
+
+static void relay_progress(void *context, const char *task, int64_t done, int64_t total) {
+    const Relay *relay = context;
+    const ingot_options *options = relay->options;
+    if (options->progress) options->progress(options->progress_context, task, done, total);
+    if (options->watcher && !options->watcher(options->watcher_context, task, done, total))
+        api_cancel(relay->region, relay->error);
 }
 
-const char *option_text(const ingot_options *options, const char *name) {
-    const char *value = ingot_options_get(options, name);
-    const Flag *flag = find_flag(name);
-    return value ? value : flag ? flag->fallback : NULL;
-}
-
-int64_t option_count(const ingot_options *options, const char *name) {
-    const char *text = option_text(options, name);
-    double count;
-    return text && parse_count(text, &count) ? (int64_t)count : 0;
-}
-
-double option_number(const ingot_options *options, const char *name) {
-    const char *text = option_text(options, name);
-    double real;
-    return text && parse_real(text, &real) ? real : 0;
-}
-
-bool option_is(const ingot_options *options, const char *name, const char *value) {
-    const char *text = option_text(options, name);
-    return text && strcmp(text, value) == 0;
-}
-
-Strings option_all(Region *region, const ingot_options *options, const char *name) {
-    const Flag *flag = find_flag(name);
-    Strings values = {0};
-    for (const Setting *s = first_setting(options); s; s = s->next)
-        if (s->flag == flag)
-            LIST_PUSH(region, values, region_string(region, s->value, strlen(s->value)));
-    return values;
-}
-
-const char *options_spelled(Region *region, const ingot_options *options, bool with_incidental) {
-    Text text = text_new(region);
-    for (const Setting *s = first_setting(options); s; s = s->next)
-        if (with_incidental || !s->flag->incidental)
-            text_format(&text, " --%s%s%s", s->flag->name, *s->value ? " " : "", s->value);
-    return text.data;
+const Options *options_open(Region *region, const ingot_options *handle, const char *command,
+                            Error *error) {
+    Options *options = settings_parse(region, handle ? handle->first : NULL, command, error);
+    if (!options || !handle) return options;
+    for (const Setting *s = handle->first; s; s = s->next) {
+        const Entry *entry = (const Entry *)s;
+        if (entry->array_name) sources_lend(region, entry->array_name, entry->npy);
+    }
+    Relay relay = {handle, region, error};
+    options->compile.progress =
+        (Progress){relay_progress, region_copy(region, &relay, sizeof relay)};
+    return options;
 }

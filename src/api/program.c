@@ -1,8 +1,9 @@
 /* Programs and machines, for those who run a model inside their own process. */
-#include "api/compile.h"
 #include "api/entry.h"
 #include "api/model.h"
-#include "validate/invoke.h"
+#include "api/options.h"
+#include "compile/compile.h"
+#include "exec/invoke.h"
 
 struct ingot_program {
     Region *region;
@@ -41,7 +42,9 @@ typedef struct {
 
 static void *compile(Region *region, const void *arguments, Error *error) {
     const Request *request = arguments;
-    const Program *program = compile_model(region, request->model, request->options,
+    const Options *options = options_open(region, request->options, "run", error);
+    if (!options) return NULL;
+    const Program *program = compile_model(region, request->model, &options->compile,
                                            (Purpose){.default_target = "host"}, error);
     if (!program) return NULL;
     ingot_program *handle = NEW(region, ingot_program);

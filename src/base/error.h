@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdbool.h>
 
-enum { ERROR_BYTES = 4096 };
+enum { ERROR_BYTES = 4095 };
 
 /* In the order of ingot_code, which describes them. */
 typedef enum {

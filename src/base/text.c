@@ -1,6 +1,8 @@
 #include "base/text.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 Text text_new(Region *region) {
@@ -71,4 +73,43 @@ const char *printable(Region *region, const char *string) {
             *c++ = '?';
     }
     return copy;
+}
+
+bool has_word(const char *list, const char *word) {
+    for (const char *at = list; at && *at; at += strspn(at, " ")) {
+        size_t length = strcspn(at, " ");
+        if (length == strlen(word) && strncmp(at, word, length) == 0) return true;
+        at += length;
+    }
+    return false;
+}
+
+bool text_to_real(const char *text, double *value) {
+    char *end;
+    *value = strtod(text, &end);
+    return end != text && !end[strspn(end, " ")] && isfinite(*value);
+}
+
+bool text_to_count(const char *text, double *value) {
+    static const char units[] = "KkMmGg";
+    char *end;
+    *value = strtod(text, &end);
+    if (end == text) return false;
+    end += strspn(end, " ");
+    const char *unit = *end ? strchr(units, *end) : NULL;
+    if (unit) {
+        *value = floor(ldexp(*value, 10 * ((int)(unit - units) / 2 + 1)));
+        end += 1 + (end[1] == 'i');
+    }
+    return !end[*end == 'B' || *end == 'b'] && *value == floor(*value);
+}
+
+Strings split_text(Region *region, const char *text, const char *separators) {
+    Strings pieces = {0};
+    for (;; text++) {
+        size_t length = strcspn(text, separators);
+        LIST_PUSH(region, pieces, region_string(region, text, length));
+        text += length;
+        if (!*text) return pieces;
+    }
 }

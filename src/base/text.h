@@ -1,9 +1,7 @@
 /* A string that grows in a region. `data` is NUL-terminated; it may hold binary data too. */
 #pragma once
 
-#include "base/region.h"
-
-#include <stdint.h>
+#include "base/file.h"
 
 typedef struct {
     Region *region;
@@ -30,3 +28,12 @@ static inline void text_put(Text *text, char c) {
 const char *with_commas(Region *region, int64_t number);
 /* A copy of untrusted text that is valid UTF-8 and has no control characters. */
 const char *printable(Region *region, const char *string);
+
+/* Whether it is among the words of `list`, which spaces separate and which may be NULL. */
+bool has_word(const char *list, const char *word);
+/* The pieces between separators, empty ones included. */
+Strings split_text(Region *region, const char *text, const char *separators);
+/* Whether the whole text is a finite number; a whole one, perhaps with K, M or G for a power of
+ * 1024. */
+bool text_to_real(const char *text, double *value);
+bool text_to_count(const char *text, double *value);

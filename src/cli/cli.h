@@ -23,8 +23,8 @@ typedef struct {
     ingot_result *(*on_arguments)(const Arguments *, ingot_error *); /* for one model or more */
 } Command;
 
-extern const Command command_analyze, command_run, command_generate, command_validate,
-    command_bench, command_train, command_average, command_supported_ops, command_targets;
+/* The last has no name. */
+extern const Command commands[];
 
 /* `argv[0]` is skipped. False on bad usage. */
 bool parse_arguments(const Command *command, int argc, char **argv, Arguments *arguments,
@@ -44,6 +44,5 @@ bool set_st_defaults(ingot_options *options, const char *prefix, ingot_error *er
 /* Prints the message as ST does, and returns its exit status. */
 int st_fail(Fault fault, const char *message);
 
-/* `commands` ends in NULL. */
-void print_overview(const Command *const *commands);
+void print_overview(void);
 void print_help(const Command *command);

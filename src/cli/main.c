@@ -7,11 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static const Command *const commands[] = {
-    &command_analyze, &command_run,     &command_generate,      &command_validate, &command_bench,
-    &command_train,   &command_average, &command_supported_ops, &command_targets,  NULL,
-};
-
 /* Set when the program stands in for ST's. */
 static const char *st_prefix;
 
@@ -100,9 +95,9 @@ static int start(const Command *command, int argc, char **argv) {
 }
 
 static const Command *find_command(const char *name) {
-    const Command *const *command = commands;
-    while (*command && strcmp((*command)->name, name) != 0) command++;
-    return *command;
+    for (const Command *command = commands; command->name; command++)
+        if (strcmp(command->name, name) == 0) return command;
+    return NULL;
 }
 
 static int dispatch(int argc, char **argv) {
@@ -119,10 +114,10 @@ static int dispatch(int argc, char **argv) {
         if (command)
             print_help(command);
         else
-            print_overview(commands);
+            print_overview();
         return EXIT_SUCCESS;
     }
-    if (st_prefix && *word == '-') return start(&command_analyze, argc, argv);
+    if (st_prefix && *word == '-') return start(find_command("analyze"), argc, argv);
     ingot_error error;
     if (*word && *word != '-')
         usage_error(&error, "unknown command '%s'", word);

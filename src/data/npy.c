@@ -95,22 +95,28 @@ bool npy_read(Region *region, Bytes bytes, Array *array, Error *error) {
                             : "save one array in a file, with one call of numpy.save");
 }
 
-Bytes samples_as_npy(Region *region, Type type, Shape shape, Samples samples) {
-    Encoding encoding = encoding_of(type);
+Bytes npy_write(Region *region, const Array *array) {
+    Encoding encoding = array->encoding;
     Text file = text_new(region);
     text_add(&file, MAGIC);
     text_append(&file, "\1\0\0\0", 4);
     size_t start = file.length;
-    text_format(&file, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (%" PRId64 "%s",
-                encoding.size == 1 ? '|' : '<', encoding.kind, encoding.size, samples.count,
-                shape.rank ? "" : ",");
-    for (int axis = 0; axis < shape.rank; axis++) text_format(&file, ", %d", shape.dim[axis]);
-    text_add(&file, "), }");
+    text_format(&file, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (",
+                encoding.size == 1 ? '|' : '<', encoding.kind, encoding.size);
+    for (int axis = 0; axis < array->rank; axis++)
+        text_format(&file, "%s%" PRId64, axis ? ", " : "", array->dim[axis]);
+    text_add(&file, array->rank == 1 ? ",), }" : "), }");
     while ((file.length + 1) % HEADER_ALIGNMENT) text_add(&file, " ");
     text_add(&file, "\n");
     uint8_t *length = (uint8_t *)file.data + start - 2;
     length[0] = (uint8_t)(file.length - start);
     length[1] = (uint8_t)((file.length - start) >> 8);
-    text_append(&file, samples.data, (size_t)(samples.count * shape_count(shape) * encoding.size));
+    if (array->data) text_append(&file, array->data, (size_t)(array_count(array) * encoding.size));
     return (Bytes){(const uint8_t *)file.data, file.length};
+}
+
+Bytes samples_as_npy(Region *region, Type type, Shape shape, Samples samples) {
+    Array array = {encoding_of(type), samples.data, 1 + shape.rank, .dim = {samples.count}};
+    for (int axis = 0; axis < shape.rank; axis++) array.dim[1 + axis] = shape.dim[axis];
+    return npy_write(region, &array);
 }

@@ -2,7 +2,7 @@
  * shows those of chosen tensors. */
 #pragma once
 
-#include "validate/invoke.h"
+#include "exec/invoke.h"
 
 typedef struct {
     const Graph *graph;

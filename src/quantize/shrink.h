@@ -5,8 +5,9 @@
 #pragma once
 
 #include "base/progress.h"
+#include "data/samples.h"
+#include "exec/invoke.h"
 #include "passes/passes.h"
-#include "validate/invoke.h"
 
 typedef enum { LOSS_NONE, LOSS_LOW, LOSS_MEDIUM, LOSS_HIGH } Loss;
 

@@ -4,17 +4,13 @@
 #include "report/figures.h"
 #include "report/table.h"
 
-static void put_count(Report *report, json_t *object, const char *key, int64_t count) {
-    report_put(report, object, key, json_integer(count));
-}
-
 static const char *count_cell(Region *region, int64_t count) {
     return count ? with_commas(region, count) : "";
 }
 
 void report_heading(Report *report, const Model *model, const Program *program) {
     report_line(report, "Model", "%s (%s)", model->path, model->format);
-    report_put(report, report->json, "model", report_string(report, model->path));
+    put_text(report, report->json, "model", model->path);
     report_put(report, report->json, "format", json_string(model->format));
     if (!program) return;
     const PlanOptions *options = &program->options;
@@ -32,7 +28,7 @@ void report_heading(Report *report, const Model *model, const Program *program) 
 
 static void report_ports(Report *report, const char *key, const char *label, const Ports *ports) {
     Region *region = report->region;
-    json_t *list = report_put(report, report->json, key, json_array());
+    json_t *list = put_list(report, report->json, key);
     for (int i = 0; ports && i < ports->count; i++) {
         const Port *port = &ports->items[i];
         const Tensor *tensor = port->tensor;
@@ -50,8 +46,8 @@ static void report_ports(Report *report, const char *key, const char *label, con
 json_t *report_layer(Report *report, json_t *list, const Layer *layer) {
     json_t *entry = report_push(report, list, json_object());
     put_count(report, entry, "index", layer->index);
-    report_put(report, entry, "name", report_string(report, layer->name));
-    report_put(report, entry, "type", report_string(report, layer->type));
+    put_text(report, entry, "name", layer->name);
+    put_text(report, entry, "type", layer->type);
     return entry;
 }
 
@@ -69,11 +65,11 @@ json_t *report_row(Report *report, json_t *list, Table *table, const Model *mode
 }
 
 static void list_layers(Report *report, const Model *model, const LayerFigures *figures) {
-    json_t *list = report_put(report, report->json, "layers", json_array());
+    json_t *list = put_list(report, report->json, "layers");
     for (int i = 0; i < model->layers.count; i++) {
         const Layer *layer = model->layers.items[i];
         json_t *entry = report_layer(report, list, layer);
-        report_put(report, entry, "output", report_string(report, layer->output_name));
+        put_text(report, entry, "output", layer->output_name);
         report_put(report, entry, "output_type", json_string(type_name(layer->output_type)));
         report_put(report, entry, "shape", report_shape(report, layer->output_shape));
         put_count(report, entry, "params", layer->params);
@@ -82,7 +78,7 @@ static void list_layers(Report *report, const Model *model, const LayerFigures *
         put_count(report, entry, "executed_macs", figures[i].executed_macs);
         put_count(report, entry, "weights_bytes", figures[i].weights_bytes);
         put_count(report, entry, "live_bytes", figures[i].live_bytes);
-        report_put(report, entry, "cost", report_real(figures[i].cost));
+        put_real(report, entry, "cost", figures[i].cost);
     }
 }
 
@@ -116,7 +112,7 @@ static void print_layers(Report *report, const Model *model, const LayerFigures 
 /* As "3-7, 9". Layers that do not run on their own do not break a range. */
 static void report_peak(Report *report, const Model *model, const LayerFigures *figures,
                         int32_t peak) {
-    json_t *list = report_put(report, report->json, "peak_layers", json_array());
+    json_t *list = put_list(report, report->json, "peak_layers");
     Text ranges = text_new(report->region);
     for (int i = 0; peak && i < model->layers.count; i++) {
         if (figures[i].live_bytes != peak) continue;
@@ -144,7 +140,7 @@ static void report_levels(Report *report, const Program *program) {
         const Figures *figures = &program->levels[level];
         json_t *entry = report_put(report, levels, level_name(level), json_object());
         put_count(report, entry, "ram_bytes", figures->ram_bytes);
-        report_put(report, entry, "cost", report_real(figures->cost));
+        put_real(report, entry, "cost", figures->cost);
         TABLE_ADD(&table, level_name(level), with_commas(region, figures->ram_bytes),
                   with_commas(region, (int64_t)MIN(figures->cost, 1e18)),
                   region_format(region, "%.2fx", fastest > 0 ? figures->cost / fastest : 1),
@@ -175,7 +171,7 @@ static void report_needs(Report *report, const Model *model, const Program *prog
     put_count(report, report->json, "weights_bytes", program->weights_bytes);
     put_count(report, report->json, "ram_bytes", program->arena_bytes);
     put_count(report, report->json, "state_bytes", program->state_bytes);
-    report_put(report, report->json, "cost", report_real(program->cost));
+    put_real(report, report->json, "cost", program->cost);
 }
 
 static void report_note(Report *report, json_t *notes, const char *note) {
@@ -189,7 +185,7 @@ static void report_note(Report *report, json_t *notes, const char *note) {
 
 void report_model_notes(Report *report, const Model *model) {
     json_t *notes = json_object_get(report->json, "notes");
-    if (!notes) notes = report_put(report, report->json, "notes", json_array());
+    if (!notes) notes = put_list(report, report->json, "notes");
     if (model->graph && model->missing_weights)
         report_note(report, notes,
                     "the weights are missing, so these figures come from the topology alone");

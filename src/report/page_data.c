@@ -21,15 +21,15 @@ static void add_edge(Report *report, json_t *edges, int from, int to) {
  * layer passes its input's vertex on. */
 static void put_graph(Report *report, json_t *data, const Model *model) {
     const Graph *graph = model->graph;
-    json_t *ports = report_put(report, data, "ports", json_array());
-    json_t *edges = report_put(report, data, "edges", json_array());
+    json_t *ports = put_list(report, data, "ports");
+    json_t *edges = put_list(report, data, "edges");
     int *vertex = NEW_ARRAY(report->region, int, graph->tensors.count), next = model->layers.count;
     for (int i = 0; i < graph->tensors.count; i++) vertex[i] = -1;
     for (int i = 0; i < graph->inputs.count; i++) {
         report_push(report, ports, report_port(report, &graph->inputs.items[i]));
         vertex[graph->inputs.items[i].tensor->id] = next++;
     }
-    report_put(report, data, "input_count", json_integer(graph->inputs.count));
+    put_count(report, data, "input_count", graph->inputs.count);
     for (int n = 0; n < graph->nodes.count; n++) {
         const Node *node = graph->nodes.items[n];
         int own = node->origin ? node->origin->layer->position : -1;
@@ -157,7 +157,7 @@ static Life strip_life(const Program *program, const Buffer *buffer, const Trace
 /* Each is [first address, end address, first time, last time]. Neighbours that agree are joined. */
 static void put_strips(Report *report, json_t *entry, const Program *program, const Buffer *buffer,
                        const Trace *trace) {
-    json_t *strips = report_put(report, entry, "strips", json_array());
+    json_t *strips = put_list(report, entry, "strips");
     for (int first = 0, end; first < trace->count; first = end) {
         Life life = strip_life(program, buffer, trace, first);
         for (end = first + 1; end < trace->count; end++) {
@@ -184,34 +184,35 @@ static const char *buffer_kind(const Program *program, const Buffer *buffer) {
 
 static void put_arena(Report *report, json_t *data, const Model *model, const Program *program) {
     const Trace *traces = trace_buffers(report->region, model, program);
-    json_t *buffers = report_put(report, data, "buffers", json_array());
+    json_t *buffers = put_list(report, data, "buffers");
     for (int i = 0; i < program->buffers.count; i++) {
         const Buffer *buffer = &program->buffers.items[i];
         json_t *entry = report_push(report, buffers, json_object());
         report_put(report, entry, "kind", json_string(buffer_kind(program, buffer)));
         report_put(report, entry, "name",
                    report_string(report, buffer->tensor ? buffer->tensor->name : NULL));
-        report_put(report, entry, "layer", json_integer(traces[i].row));
-        report_put(report, entry, "offset", json_integer(buffer->offset));
-        report_put(report, entry, "bytes", json_integer(buffer->bytes));
+        put_count(report, entry, "layer", traces[i].row);
+        put_count(report, entry, "offset", buffer->offset);
+        put_count(report, entry, "bytes", buffer->bytes);
         put_strips(report, entry, program, buffer, &traces[i]);
     }
-    json_t *steps = report_put(report, data, "step_layers", json_array());
+    json_t *steps = put_list(report, data, "step_layers");
     for (int i = 0; i < program->steps.count; i++)
         push_number(report, steps, step_row(model, &program->steps.items[i]));
-    json_t *stages = report_put(report, data, "stages", json_array());
+    json_t *stages = put_list(report, data, "stages");
     for (int s = 0; s < program->stages.count; s++) {
         const Stage *stage = &program->stages.items[s];
         if (!stage->count) continue;
         json_t *entry = report_push(report, stages, json_object());
-        report_put(report, entry, "first", json_integer(stage->first));
-        report_put(report, entry, "count", json_integer(stage->count));
-        report_put(report, entry, "live_bytes", json_integer(stage->live_bytes));
+        put_count(report, entry, "first", stage->first);
+        put_count(report, entry, "count", stage->count);
+        put_count(report, entry, "live_bytes", stage->live_bytes);
     }
 }
 
 const char *page_data(Report *report, const Model *model, const Program *program) {
-    json_t *data = json_hold(report->region, json_copy(report->json));
+    json_t *data = json_hold(report->region, json_object());
+    if (json_object_update(data, report->json)) region_exhausted(report->region);
     if (program) {
         put_graph(report, data, model);
         put_arena(report, data, model, program);

@@ -20,6 +20,22 @@ json_t *report_push(Report *report, json_t *array, json_t *value) {
     return value;
 }
 
+void put_count(Report *report, json_t *object, const char *key, int64_t count) {
+    report_put(report, object, key, json_integer(count));
+}
+
+void put_real(Report *report, json_t *object, const char *key, double value) {
+    report_put(report, object, key, report_real(value));
+}
+
+void put_text(Report *report, json_t *object, const char *key, const char *text) {
+    report_put(report, object, key, report_string(report, text));
+}
+
+json_t *put_list(Report *report, json_t *object, const char *key) {
+    return report_put(report, object, key, json_array());
+}
+
 json_t *report_string(Report *report, const char *text) {
     return text ? json_string_nocheck(printable(report->region, text)) : json_null();
 }
@@ -37,16 +53,16 @@ json_t *report_shape(Report *report, Shape shape) {
 json_t *report_port(Report *report, const Port *port) {
     const Tensor *tensor = port->tensor;
     json_t *entry = json_hold(report->region, json_object());
-    report_put(report, entry, "name", report_string(report, port->name));
+    put_text(report, entry, "name", port->name);
     report_put(report, entry, "type", json_string(type_name(tensor->type)));
     report_put(report, entry, "shape", report_shape(report, tensor->shape));
-    report_put(report, entry, "bytes", json_integer(tensor_bytes(tensor)));
+    put_count(report, entry, "bytes", tensor_bytes(tensor));
     if (tensor_is_quantized(tensor)) {
-        report_put(report, entry, "scale", report_real(tensor->quant.scale));
-        report_put(report, entry, "zero_point", json_integer(tensor->quant.zero));
+        put_real(report, entry, "scale", tensor->quant.scale);
+        put_count(report, entry, "zero_point", tensor->quant.zero);
     }
     if (port->labels.count) {
-        json_t *labels = report_put(report, entry, "labels", json_array());
+        json_t *labels = put_list(report, entry, "labels");
         for (int i = 0; i < port->labels.count; i++)
             report_push(report, labels, report_string(report, port->labels.items[i]));
     }

@@ -17,6 +17,12 @@ Report *report_new(Region *region);
 json_t *report_put(Report *report, json_t *object, const char *key, json_t *value);
 json_t *report_push(Report *report, json_t *array, json_t *value);
 
+/* The same for the commonest values. */
+void put_count(Report *report, json_t *object, const char *key, int64_t count);
+void put_real(Report *report, json_t *object, const char *key, double value);
+void put_text(Report *report, json_t *object, const char *key, const char *text);
+json_t *put_list(Report *report, json_t *object, const char *key);
+
 /* New values: untrusted text, which may be NULL; a number, or null if it is not finite; a list of
  * sizes; a tensor of the interface. */
 json_t *report_string(Report *report, const char *text);

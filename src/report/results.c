@@ -84,7 +84,7 @@ static void show_values(Report *report, const Port *port, const void *data) {
 
 static void list_values(Report *report, json_t *entry, const Tensor *tensor, const void *data,
                         int64_t samples) {
-    json_t *all = report_put(report, entry, "values", json_array());
+    json_t *all = put_list(report, entry, "values");
     for (int64_t sample = 0, count = tensor_count(tensor); sample < samples; sample++) {
         json_t *row = report_push(report, all, json_array());
         for (int64_t i = sample * count; i < (sample + 1) * count; i++)
@@ -98,13 +98,12 @@ static void list_values(Report *report, json_t *entry, const Tensor *tensor, con
 void report_results(Report *report, const Ports *outputs, void *const *data, int64_t samples,
                     bool with_values) {
     Region *region = report->region;
-    report_put(report, report->json, "samples", json_integer(samples));
-    json_t *list = report_put(report, report->json, "outputs", json_array());
+    put_count(report, report->json, "samples", samples);
+    json_t *list = put_list(report, report->json, "outputs");
     for (int k = 0; k < outputs->count; k++) {
         const Port *port = &outputs->items[k];
         json_t *entry = report_push(report, list, report_port(report, port));
-        json_t *tops =
-            holds_scores(port, data[k]) ? report_put(report, entry, "top", json_array()) : NULL;
+        json_t *tops = holds_scores(port, data[k]) ? put_list(report, entry, "top") : NULL;
         text_format(&report->text, "%sOutput %d '%s' %s\n", k ? "\n" : "", k,
                     printable(region, port->name), tensor_text(region, port->tensor));
         for (int64_t sample = 0; sample < MIN(samples, SHOWN_SAMPLES); sample++) {

@@ -134,8 +134,8 @@ typedef struct {
 static void add_nodes(const Info *info, json_t *graph, json_t **constants) {
     const StJob *st = info->st;
     Report *report = info->report;
-    json_t *nodes = report_put(report, graph, "nodes", json_array());
-    json_t *edges = report_put(report, graph, "edges", json_array());
+    json_t *nodes = put_list(report, graph, "nodes");
+    json_t *edges = put_list(report, graph, "edges");
     Writer *writers = NEW_ARRAY(st->region, Writer, st->program->buffers.count);
     for (int s = 0; s < st->program->steps.count; s++) {
         const Step *step = &st->program->steps.items[s];
@@ -177,7 +177,7 @@ static void add_nodes(const Info *info, json_t *graph, json_t **constants) {
 static void add_interface(const Info *info, json_t *graph, const char *key, const Edge *edges,
                           int count) {
     Report *report = info->report;
-    json_t *ids = report_put(report, graph, key, json_array());
+    json_t *ids = put_list(report, graph, key);
     json_t *originals =
         report_put(report, graph, region_format(report->region, "original_%s", key), json_array());
     for (int i = 0; i < count; i++) {
@@ -246,10 +246,10 @@ void st_c_info(const StJob *st, OutputFiles *files) {
     Report *report = report_new(st->region);
     Info info = {.st = st, .report = report, .graph = st_graph(st)};
     report_put(report, report->json, "json_schema_version", json_string("2.0"));
-    info.buffers = report_put(report, report->json, "buffers", json_array());
-    info.pools = report_put(report, report->json, "memory_pools", json_array());
+    info.buffers = put_list(report, report->json, "buffers");
+    info.pools = put_list(report, report->json, "memory_pools");
     add_activations(&info);
-    json_t *graph = report_push(report, report_put(report, report->json, "graphs", json_array()),
+    json_t *graph = report_push(report, put_list(report, report->json, "graphs"),
                                 json_pack("{si ss}", "id", 0, "name", st->model_name));
     add_nodes(&info, graph, add_weights(&info));
     add_interface(&info, graph, "inputs", program->inputs.items, program->inputs.count);

@@ -34,7 +34,7 @@ static void put_layers(Report *report, const StJob *st, const StGraph *graph) {
     const Program *program = st->program;
     const LayerFigures *figures = layer_figures(st->region, st->model, program);
     json_t **steps = NEW_ARRAY(st->region, json_t *, st->model->layers.count + 1);
-    json_t *list = report_put(report, report->json, "layers", json_array());
+    json_t *list = put_list(report, report->json, "layers");
     for (int i = 0; i < graph->layers.count; i++) {
         const StLayer *layer = &graph->layers.items[i];
         json_t *entry = report_push(
@@ -60,7 +60,7 @@ static void put_layers(Report *report, const StJob *st, const StGraph *graph) {
 
 static void put_validation(Report *report, const StJob *st, const StGraph *graph) {
     const Validation *v = st->validation;
-    json_t *list = report_put(report, report->json, "val_metrics", json_array());
+    json_t *list = put_list(report, report->json, "val_metrics");
     double error = -1;
     const char *description = "None (None) #-1";
     for (int i = 0; v && i < v->comparisons.count; i++) {
@@ -78,7 +78,7 @@ static void put_validation(Report *report, const StJob *st, const StGraph *graph
         error = m.l2r;
         description = region_format(st->region, "x-cross (l2r) #%d", c->output + 1);
     }
-    report_put(report, report->json, "val_error", report_real(error));
+    put_real(report, report->json, "val_error", error);
     report_put(report, report->json, "val_error_desc", json_string(description));
 }
 

@@ -12,7 +12,7 @@
     "ST Edge AI Core v" ST_VERSION " compatible: this is ingot " INGOT_VERSION ", not ST's " \
     "product"
 
-typedef enum { ST_LEGACY, ST_LEGACY_7_0, ST_AI } StApi;
+typedef enum { ST_NO_API, ST_LEGACY, ST_LEGACY_7_0, ST_AI } StApi;
 
 typedef struct {
     Region *region;

@@ -1,6 +1,7 @@
 /* A validation's samples as ST saves them: m_ for the original model, and c_ for the compiled. */
 #include "base/arithmetic.h"
 #include "codec/zip_pack.h"
+#include "data/samples.h"
 #include "st/terms.h"
 
 enum { CSV_SAMPLES = 128, CSV_VALUES = 512 };

@@ -1,7 +1,7 @@
 /* Random inputs, for when the user gives none. */
 #pragma once
 
-#include "validate/invoke.h"
+#include "exec/invoke.h"
 
 typedef struct {
     uint32_t seed;

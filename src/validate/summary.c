@@ -27,13 +27,13 @@ static void put_comparison(Report *report, json_t *entry, const Comparison *c) {
     report_put(report, entry, "acc",
                accuracy->total ? report_real(accuracy_share(accuracy)) : json_null());
     for (int i = 0; i < COUNT_OF(figures); i++)
-        report_put(report, entry, figures[i].key, report_real(figures[i].value));
+        put_real(report, entry, figures[i].key, figures[i].value);
     report_put(report, entry, "tolerance", c->judged ? report_real(c->tolerance) : json_null());
     if (!accuracy->total) return;
-    report_put(report, entry, "right", json_integer(accuracy->right));
-    report_put(report, entry, "total", json_integer(accuracy->total));
+    put_count(report, entry, "right", accuracy->right);
+    put_count(report, entry, "total", accuracy->total);
     if (!accuracy->confusion) return;
-    json_t *matrix = report_put(report, entry, "confusion", json_array());
+    json_t *matrix = put_list(report, entry, "confusion");
     for (int r = 0; r < accuracy->classes; r++) {
         json_t *row = report_push(report, matrix, json_array());
         for (int p = 0; p < accuracy->classes; p++)
@@ -109,15 +109,15 @@ static int by_loss(const void *a, const void *b) {
 
 static void report_trace(Report *report, const Validation *v) {
     Region *region = report->region;
-    json_t *list = report_put(report, report->json, "layers", json_array());
+    json_t *list = put_list(report, report->json, "layers");
     report_put(report, report->json, "first_departure", json_null());
     Trace losers = {0};
     for (int i = 0; i < v->trace.count; i++) {
         TracedTensor *traced = v->trace.items[i];
         if (!traced->layer) continue;
         json_t *entry = report_layer(report, list, traced->layer);
-        report_put(report, entry, "tensor", report_string(report, traced->name));
-        report_put(report, entry, "l2r", report_real(loss_of(traced)));
+        put_text(report, entry, "tensor", traced->name);
+        put_real(report, entry, "l2r", loss_of(traced));
         if (traced == v->departure)
             report_put(report, report->json, "first_departure", json_incref(entry));
         if (loss_of(traced) > 0) LIST_PUSH(region, losers, traced);
@@ -137,8 +137,8 @@ static void report_trace(Report *report, const Validation *v) {
 
 void report_validation(Report *report, const Validation *v) {
     report_put(report, report->json, "passed", json_boolean(!v->failure));
-    report_put(report, report->json, "samples", json_integer(v->inputs.count));
-    json_t *list = report_put(report, report->json, "outputs", json_array());
+    put_count(report, report->json, "samples", v->inputs.count);
+    json_t *list = put_list(report, report->json, "outputs");
     const Ports *ports = &v->compiled->graph->outputs;
     for (int k = 0; k < ports->count; k++)
         report_output(report, v, k,

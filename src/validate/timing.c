@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { LEAST_ROUNDS = 3, MOST_ROUNDS = 100000 };
+enum { LEAST_ROUNDS = 3, MOST_ROUNDS = 100000, PARTS = 100 };
 
 /* A round is long enough that reading the clock does not count. */
 static const double shortest_round = 20e-6;
@@ -29,14 +29,20 @@ static int by_value(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static void time_whole(Region *region, const Subject *s, double seconds, Timing *timing) {
+static void time_whole(Region *region, const Subject *s, double seconds, Progress progress,
+                       Timing *timing) {
     double end = clock_seconds() + seconds;
     time_round(s, 1); /* fills the caches */
     double once = fmax(time_round(s, 1), 1e-9);
     int64_t runs = (int64_t)ceil(fmax(shortest_round, seconds / MOST_ROUNDS) / once);
     LIST(double) rounds = {0};
-    while (rounds.count < LEAST_ROUNDS || clock_seconds() < end)
-        LIST_PUSH(region, rounds, time_round(s, runs));
+    /* Progress is told seldom, since whoever listens disturbs the caches. */
+    for (int part = 1; part <= PARTS; part++) {
+        double until = end - seconds * (PARTS - part) / PARTS;
+        while (rounds.count < LEAST_ROUNDS || clock_seconds() < until)
+            LIST_PUSH(region, rounds, time_round(s, runs));
+        progress_report(progress, "timing", part, PARTS);
+    }
     qsort(rounds.items, (size_t)rounds.count, sizeof *rounds.items, by_value);
     timing->runs = runs * rounds.count;
     timing->median = rounds.items[rounds.count / 2];
@@ -77,14 +83,14 @@ static const double *time_steps(Region *region, const Subject *s, double seconds
 }
 
 bool time_program(Region *region, const Program *program, Batch inputs, double seconds,
-                  Timing *timing, Error *error) {
+                  Progress progress, Timing *timing, Error *error) {
     Batch outputs;
     if (!batch_new(region, &program->graph->outputs, 1, &outputs, error)) return false;
     Region *scope = region_child(region);
     Subject subject = {exec_new(scope, program, error), (const void *const *)inputs.data,
                        outputs.data};
     if (subject.machine) {
-        time_whole(scope, &subject, seconds * (1 - share_for_steps), timing);
+        time_whole(scope, &subject, seconds * (1 - share_for_steps), progress, timing);
         timing->steps = time_steps(region, &subject, seconds * share_for_steps);
     }
     region_free(scope);

@@ -1,7 +1,7 @@
 /* Times a program on this machine. */
 #pragma once
 
-#include "validate/invoke.h"
+#include "exec/invoke.h"
 
 typedef struct {
     int64_t runs;
@@ -11,4 +11,4 @@ typedef struct {
 
 /* Runs the batch's first sample again and again, for about `seconds`. */
 bool time_program(Region *region, const Program *program, Batch inputs, double seconds,
-                  Timing *timing, Error *error);
+                  Progress progress, Timing *timing, Error *error);

@@ -1,7 +1,7 @@
 /* Compares two programs of one model tensor by tensor, as they run. */
 #pragma once
 
-#include "validate/invoke.h"
+#include "exec/invoke.h"
 #include "validate/metrics.h"
 
 typedef struct {

@@ -3,6 +3,8 @@
 #include "base/arithmetic.h"
 #include "report/results.h"
 
+#include <math.h>
+
 enum { TRACED_SAMPLES = 16 };
 
 const char *pairing_text(Pairing pairing) {
@@ -40,6 +42,26 @@ static bool gives_logit(const Port *output) {
     while (tensor_made_by(y, OP_RESHAPE)) y = y->producer->inputs[0];
     return output->labels.count == 2 && shape_last(output->tensor->shape) == 1 &&
            tensor_made_by(y, OP_CONV);
+}
+
+/* The same real values, for ports that may have other types. */
+static bool batch_convert(Region *region, Batch batch, const Ports *from, const Ports *to,
+                          Batch *result, Error *error) {
+    bool same = true;
+    for (int i = 0; i < from->count; i++)
+        same &= from->items[i].tensor->type == to->items[i].tensor->type;
+    *result = batch;
+    if (same) return true;
+    if (!batch_new(region, to, batch.count, result, error)) return false;
+    for (int i = 0; i < from->count; i++) {
+        const Tensor *old = from->items[i].tensor, *new = to->items[i].tensor;
+        for (int64_t e = 0, count = batch.count * tensor_count(old); e < count; e++) {
+            double value = real_at(old, batch.data[i], e);
+            if (tensor_is_quantized(new)) value = round(value / new->quant.scale) + new->quant.zero;
+            element_set(new->type, result->data[i], e, value);
+        }
+    }
+    return true;
 }
 
 static double tolerance_for(const Validation *v, const Tensor *tensor) {

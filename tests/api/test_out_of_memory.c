@@ -100,7 +100,7 @@ static void assert_survives(Job job) {
         if (got ? got != wanted : !error.message[0])
             fail_msg("allocation %ld of %ld failed unnoticed", n, total);
         if (live != before) fail_msg("allocation %ld of %ld leaks: %s", n, total, error.message);
-        failures += !got;
+        failures += !got && ingot_error_code(&error) == INGOT_ERROR_MEMORY;
     }
     assert_true(failures > 50);
 }
@@ -131,8 +131,26 @@ static void analysing_core_ml(void **state) {
         (Job){ingot_analyze, "cases/espresso/classifier/model.mlmodelc", {"html", "page.html"}});
 }
 
+static bool stop(void *context, const char *task, int64_t done, int64_t total) {
+    (void)context, (void)task, (void)total;
+    return done < 2;
+}
+
+static void cancelling_frees_all(void **state) {
+    (void)state;
+    ingot_options *options = ingot_options_new(NULL);
+    ingot_options_set_watcher(options, stop, NULL);
+    ingot_model *model = ingot_load("cases/onnx/quantized-cnn/model.onnx", NULL, NULL);
+    long before = live;
+    assert_null(ingot_validate(model, options, NULL));
+    assert_int_equal(live, before);
+    ingot_model_free(model);
+    ingot_options_free(options);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {TEST(generating_from_tflite), TEST(running_onnx),
-                                       TEST(validating_tfjs), TEST(analysing_core_ml)};
+                                       TEST(validating_tfjs), TEST(analysing_core_ml),
+                                       TEST(cancelling_frees_all)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -23,6 +23,8 @@ ROWS = [
     ("src/data/a.c", '"graph/graph.h"', "data may not include from graph"),
     ("src/cli/a.c", '"ingot.h"', None),
     ("src/cli/a.c", '"base/file.h"', "cli may not include from base"),
+    ("src/quantize/a.c", '"validate/metrics.h"', "quantize may not include from validate"),
+    ("src/commands/a.c", '"flags/settings.h"', "commands may not include from flags"),
     ("src/attic/a.c", '"base/file.h"', "in no room"),
     ("runtime/simd/a.h", '"../simd/a.h"', None),
     ("runtime/a.h", '"runtime/a.h"', "relative paths"),
@@ -40,6 +42,20 @@ class Rooms(unittest.TestCase):
                 done = subprocess.run(command, capture_output=True, text=True)
                 self.assertEqual(done.returncode, 1 if complaint else 0, done.stderr)
                 self.assertIn(complaint or "", done.stderr)
+
+    def test_a_cycle_of_files(self):
+        for room in ("api", "commands"):
+            with self.subTest(room=room), tempfile.TemporaryDirectory() as root:
+                folder = Path(root, "src", room)
+                folder.mkdir(parents=True)
+                (folder / "a.c").write_text(f'#include "{room}/a.h"\n#include "{room}/b.h"\n')
+                (folder / "b.h").write_text(f'#include "{room}/c.h"\n')
+                command = [sys.executable, SCRIPT, root]
+                self.assertEqual(subprocess.run(command).returncode, 0)
+                (folder / "c.c").write_text(f'#include "{room}/a.h"\n')
+                done = subprocess.run(command, capture_output=True, text=True)
+                self.assertEqual(done.returncode, 1)
+                self.assertIn(f"{room}/c -> {room}/a", done.stderr)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
  * program's outputs against the plain kernels'. */
 #pragma once
 
-#include "validate/invoke.h"
+#include "exec/invoke.h"
 
 typedef struct {
     Model model;

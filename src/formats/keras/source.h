@@ -67,6 +67,10 @@ void keras_build(Importer *im, KerasSource *source);
 bool keras_has_weights(const Model *model, Error *error);
 /* A source whose layers and weights may be changed. NULL on an error. */
 KerasSource *keras_copy(Region *region, const Model *model, Error *error);
+/* The model with `values`, one array for each of its weights. It shares the rest with `model`,
+ * which must be whole. NULL on an error. */
+const Model *keras_with_weights(Region *region, const Model *model, float *const *values,
+                                Error *error);
 /* The graph of a copy of `model` as it now stands, for `batch` samples. NULL on an error. */
 const Graph *keras_rebuild(Region *region, const Model *model, KerasSource *copy, int32_t batch,
                            Error *error);

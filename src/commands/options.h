@@ -1,0 +1,55 @@
+/* All that a user may ask of a command. flags/table.c says which flag sets each field, and what it
+ * means. A flag that is not given and has no default leaves its field zero, unless noted. */
+#pragma once
+
+#include "compile/options.h"
+#include "st/st.h"
+#include "train/average.h"
+#include "train/trainer.h"
+
+typedef LIST(double) Reals;
+
+typedef struct {
+    bool weights_file, self_test, trains;
+} GenerateOptions;
+
+typedef struct {
+    Strings inputs, outputs;
+    bool on_target, classifier;
+    double tolerance; /* negative for the usual one */
+    Reals range;
+} ValidateOptions;
+
+typedef struct {
+    LearnerOptions learner;
+    TrainerOptions trainer;
+    Strings targets;
+    const char *data, *label_column;
+    bool keeps_order;
+} TrainOptions;
+
+typedef struct {
+    StJob job; /* as far as flags set it directly */
+    bool no_workspace, no_report, save_csv;
+} StOptions;
+
+typedef struct {
+    LoadOptions load;
+    CompileOptions compile;
+    GenerateOptions generate;
+    ValidateOptions validate;
+    TrainOptions train;
+    AverageOptions average;
+    StOptions st;
+
+    Strings inputs;
+    const char *output, *name, *html, *base;
+    Reals counts;
+    int32_t batch_size;
+    uint32_t seed;
+    double seconds;
+    bool json, dump;
+    /* As a command line would have them, each after a space: the flags that bear on generated code,
+     * and all. */
+    const char *code_flags, *all_flags;
+} Options;

@@ -1,0 +1,53 @@
+#include "compile/compile.h"
+
+#include "compile/edges.h"
+#include "compile/placement.h"
+#include "compile/shrink.h"
+
+static bool plan_options(Region *region, const CompileOptions *options, Purpose purpose,
+                         PlanOptions *plan, Error *error) {
+    const Target *target = purpose.plain ? NULL : options->target.target;
+    if (!target) target = target_find(region, purpose.default_target, error);
+    if (!target) return false;
+    *plan = purpose.plain ? (PlanOptions){.plain = true, .threads = 1} : options->plan;
+    plan->target = target;
+    if (purpose.plain) return true;
+    plan->level = options->level < 0 ? target->default_level : (Level)options->level;
+    plan->survey = purpose.survey;
+    plan->storage = storage_of(options->compression);
+    return plan_placement(region, options, plan, &purpose.record->pool_names, error);
+}
+
+static const Program *compile_graph(Region *region, const Model *model,
+                                    const CompileOptions *options, Purpose purpose, Error *error) {
+    if (!purpose.record) purpose.record = NEW(region, CompileRecord);
+    PlanOptions plan;
+    if (!plan_options(region, options, purpose, &plan, error)) return NULL;
+    model = with_channels_moved(region, model, options, error);
+    if (!model) return NULL;
+    PassOptions passes = options->passes;
+    passes.streams = passes.stream_axis >= 0;
+    passes.plain = plan.plain;
+    passes.channel_multiple = plan.target->channel_multiple;
+    choose_edge_types(region, model, options, &passes);
+    Shrunk *shrunk = &purpose.record->shrunk;
+    if (!purpose.plain && !shrink_model(region, model, options, &passes, shrunk, error))
+        return NULL;
+    const Graph *graph =
+        run_passes(region, shrunk->graph ? shrunk->graph : model->graph, &passes, error);
+    return graph ? plan_program(region, graph, &plan, error) : NULL;
+}
+
+const Program *compile_model(Region *region, const Model *model, const CompileOptions *options,
+                             Purpose purpose, Error *error) {
+    const Program *program = NULL;
+    if (model->missing_weights && (!purpose.figures_only || !model->graph))
+        error_set(error, "%s", model->missing_weights);
+    else if (!model->graph)
+        error_set(error, "the file lists layers, but holds no network\n  `ingot analyze` reads it");
+    else
+        program = compile_graph(region, model, options, purpose, error);
+    error_prefix(error, "%s", model->path);
+    error_classify(error, ERROR_COMPILE);
+    return program;
+}

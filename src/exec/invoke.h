@@ -1,0 +1,21 @@
+/* Running a program on whole samples. */
+#pragma once
+
+#include "base/progress.h"
+#include "exec/exec.h"
+
+/* For each input or output, `count` samples back to back. */
+typedef struct {
+    void **data;
+    int64_t count;
+} Batch;
+
+/* One inference, from a buffer for each input to one for each output. */
+void invoke(Machine *machine, const void *const *inputs, void *const *outputs);
+/* Zeroed samples for these ports. False if they would be larger than a file may be. */
+bool batch_new(Region *region, const Ports *ports, int64_t count, Batch *batch, Error *error);
+/* Sets `pointers` to one sample of each port. */
+void batch_sample(Batch batch, const Ports *ports, int64_t sample, void **pointers);
+/* Runs the samples in order on a new machine. State carries over. */
+bool invoke_batch(Region *region, const Program *program, Batch inputs, Batch *outputs,
+                  Progress progress, Error *error);
