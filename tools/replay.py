@@ -71,7 +71,8 @@ def main() -> int:
     parser.add_argument("--lines", type=int, default=8, help="of each difference: %(default)s")
     options = parser.parse_args(words[:split])
     builds = options.old.resolve(), options.new.resolve()
-    cases = [c for c in find_cases(options.folders, options.tier) if re.search(options.only, c.name)]
+    found = find_cases(options.folders, options.tier)
+    cases = [case for case in found if re.search(options.only, case.name)]
     same = refused = different = 0
     for case, target, level in itertools.product(
         cases, options.targets.split(","), options.levels.split(",")

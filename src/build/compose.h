@@ -14,6 +14,8 @@
 
 /* `axis` as an index below `rank`; 0, with an error, if there is no such axis. */
 int builder_axis(Builder *b, int64_t axis, int rank);
+/* The set of those axes: bit k stands for axis k. */
+unsigned builder_axes(Builder *b, const int64_t *axes, int count, int rank);
 
 /* `shape` with its axes [first, end) replaced by those of `middle`. Past the limit on rank, an
  * error.
@@ -26,6 +28,11 @@ Shape builder_splice(Builder *b, Shape shape, int first, int end, Shape middle);
 Tensor *build_reshape(Builder *b, Tensor *x, Shape shape);
 Tensor *build_expand_dims(Builder *b, Tensor *x, int64_t axis);
 Tensor *build_squeeze(Builder *b, Tensor *x, int64_t axis);
+/* These take a set of axes: of the result; of x, where none means all that are of size 1. */
+Tensor *build_expand_axes(Builder *b, Tensor *x, unsigned axes);
+Tensor *build_squeeze_axes(Builder *b, Tensor *x, unsigned axes);
+/* A vector as a tensor of that rank, lying along `axis`. */
+Tensor *build_along_axis(Builder *b, Tensor *vector, int axis, int rank);
 /* The output's axis k is the input's axis order[k]. */
 Tensor *build_transpose(Builder *b, Tensor *x, const int32_t *order, int count);
 Tensor *build_move_axis(Builder *b, Tensor *x, int64_t from, int64_t to);
@@ -36,10 +43,15 @@ Tensor *build_slice(Builder *b, Tensor *x, int64_t axis, int64_t start, int64_t 
 Tensor *build_slice_python(Builder *b, Tensor *x, int64_t axis, int64_t start, int64_t stop,
                            int64_t step);
 Tensor *build_reverse(Builder *b, Tensor *x, int64_t axis);
+/* `count` pieces that make up the axis. One size may be -1, for the rest; without `sizes` they are
+ * equal. After an error there may be fewer. */
+Tensors build_split(Builder *b, Tensor *x, int64_t axis, const int64_t *sizes, int64_t count);
 Tensor *build_broadcast(Builder *b, Tensor *x, Shape shape);
 /* The whole axis `times` over, or each of its elements `times` over. */
 Tensor *build_tile(Builder *b, Tensor *x, int64_t axis, int64_t times);
 Tensor *build_repeat(Builder *b, Tensor *x, int64_t axis, int64_t times);
+/* A number of times for each axis. */
+Tensor *build_tiles(Builder *b, Tensor *x, Shape times);
 Tensor *build_concat(Builder *b, Tensor *const *pieces, int count, int64_t axis);
 Tensor *build_stack(Builder *b, Tensor *const *pieces, int count, int64_t axis);
 
@@ -74,6 +86,10 @@ Tensor *build_scatter_elements(Builder *b, Tensor *x, Tensor *indices, Tensor *u
 Tensor *build_scatter_nd(Builder *b, Tensor *x, Tensor *indices, Tensor *updates, bool add);
 /* The int32 constant 0, 1, ..., count - 1. */
 Tensor *build_iota(Builder *b, int64_t count);
+/* The constant vector of a shape's sizes. */
+Tensor *build_sizes(Builder *b, Type type, Shape shape);
+/* Whether each of `depth` places along `axis`, where `indices` has a size of 1, is the index. */
+Tensor *build_one_hot(Builder *b, Tensor *indices, int64_t depth, int64_t axis);
 /* int32 indices of the k largest along the last axis, the largest first. */
 Tensor *build_top_k(Builder *b, Tensor *x, int64_t k);
 
@@ -100,6 +116,14 @@ Tensor *build_clamp(Builder *b, Tensor *x, Clamp clamp);
 /* On plain numbers of one type, bool and narrow integers included: with bool, MIN is "and" and MAX
  * is "or". Quantised operands of one scale can take MIN, MAX and the comparisons. */
 Tensor *build_binary(Builder *b, BinaryKind kind, Tensor *x, Tensor *y);
+Tensor *build_add(Builder *b, Tensor *x, Tensor *y);
+Tensor *build_sub(Builder *b, Tensor *x, Tensor *y);
+Tensor *build_mul(Builder *b, Tensor *x, Tensor *y);
+Tensor *build_div(Builder *b, Tensor *x, Tensor *y);
+/* gain * x + offset, leaving out what changes nothing. */
+Tensor *build_affine(Builder *b, Tensor *x, double gain, double offset);
+/* A scalar constant of plain numbers. */
+Tensor *build_number(Builder *b, Type type, double value);
 /* With a number of x's type as the second operand. */
 Tensor *build_binary_scalar(Builder *b, BinaryKind kind, Tensor *x, double y);
 Tensor *build_binary_quantized(Builder *b, BinaryKind kind, Tensor *x, Tensor *y, Quant quant,
@@ -120,12 +144,17 @@ Tensor *build_softmax(Builder *b, Tensor *x, int64_t axis);
 Tensor *build_log_softmax(Builder *b, Tensor *x, int64_t axis);
 /* Over the axes from `first_axis` to the last, with no scale or offset. */
 Tensor *build_layer_norm(Builder *b, Tensor *x, int64_t first_axis, float epsilon);
+/* x / (bias + alpha * the mean of x * x over `size` neighbours along the last axis) ^ beta */
+Tensor *build_local_response_norm(Builder *b, Tensor *x, int64_t size, double bias, double alpha,
+                                  double beta);
 
 /* No padding, stride and dilation 1. */
 Window window_of(int32_t height, int32_t width);
 /* Sets TensorFlow's SAME padding for an image of that height and width: the odd element goes last.
  */
 void window_pad_same(Window *window, int32_t height, int32_t width);
+/* Sets `after` so that a transposed convolution of `image` has that height and width. */
+void window_crop_to(Window *window, Shape image, int64_t height, int64_t width);
 
 /* These take an image [batch, height, width, channels], or a sequence [batch, time, channels] with
  * weights [out, taps, in / groups] and index 0 of the window's pairs. The weights give a conv's

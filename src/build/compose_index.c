@@ -9,6 +9,18 @@ Tensor *build_iota(Builder *b, int64_t count) {
     return build_constant(b, TYPE_I32, shape, NO_QUANT, data);
 }
 
+Tensor *build_sizes(Builder *b, Type type, Shape shape) {
+    int64_t sizes[LIMIT_RANK] = {0};
+    for (int k = 0; k < shape.rank; k++) sizes[k] = shape.dim[k];
+    return build_cast(b, build_ints(b, TYPE_I64, sizes, shape.rank), type);
+}
+
+Tensor *build_one_hot(Builder *b, Tensor *indices, int64_t depth, int64_t axis) {
+    int rank = indices->shape.rank;
+    Tensor *places = build_along_axis(b, build_iota(b, depth), builder_axis(b, axis, rank), rank);
+    return build_binary(b, BINARY_EQUAL, indices, build_cast(b, places, indices->type));
+}
+
 /* As int32, after checking those that are constant against an axis of that size. */
 static Tensor *checked_indices(Builder *b, Tensor *indices, int32_t size) {
     if (indices->type == TYPE_F32) return builder_fail(b, "indices must be integers, not float32");

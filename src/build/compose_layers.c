@@ -25,6 +25,20 @@ Tensor *build_layer_norm(Builder *b, Tensor *x, int64_t first_axis, float epsilo
                          shape);
 }
 
+/* The mean over neighbouring channels is a pool along the rows of [pixels, channels, 1]. */
+Tensor *build_local_response_norm(Builder *b, Tensor *x, int64_t size, double bias, double alpha,
+                                  double beta) {
+    if (size < 1 || size > LIMIT_WINDOW)
+        return builder_fail(b, "its size is %lld", (long long)size);
+    PoolAttributes pool = {POOL_AVERAGE, window_of(1, (int32_t)size), .count_padding = true};
+    pool.window.before[1] = (int32_t)(size - 1) / 2;
+    pool.window.after[1] = (int32_t)size / 2;
+    Tensor *squares = build_reshape(b, build_mul(b, x, x), SHAPE(1, -1, shape_last(x->shape), 1));
+    Tensor *mean = build_reshape(b, build_pool(b, squares, (Attributes){.pool = pool}), x->shape);
+    Tensor *base = build_affine(b, mean, alpha, bias);
+    return build_mul(b, x, build_binary_scalar(b, BINARY_POW, base, -beta));
+}
+
 Window window_of(int32_t height, int32_t width) {
     return (Window){.size = {height, width}, .stride = {1, 1}, .dilation = {1, 1}};
 }
@@ -36,6 +50,14 @@ void window_pad_same(Window *w, int32_t height, int32_t width) {
         int32_t total = saturate_i32(MAX((div_ceil(size, stride) - 1) * stride + span - size, 0));
         w->before[k] = total / 2;
         w->after[k] = total - total / 2;
+    }
+}
+
+void window_crop_to(Window *w, Shape image, int64_t height, int64_t width) {
+    for (int k = 0; k < 2; k++) {
+        int64_t span = ((int64_t)w->size[k] - 1) * w->dilation[k] + 1;
+        int64_t full = ((int64_t)image.dim[1 + k] - 1) * w->stride[k] + span;
+        w->after[k] = saturate_i32(full - w->before[k] - (k ? width : height));
     }
 }
 

@@ -9,6 +9,12 @@ int builder_axis(Builder *b, int64_t axis, int rank) {
     return 0;
 }
 
+unsigned builder_axes(Builder *b, const int64_t *axes, int count, int rank) {
+    unsigned set = 0;
+    for (int i = 0; i < count; i++) set |= 1U << builder_axis(b, axes[i], rank);
+    return set;
+}
+
 Shape builder_splice(Builder *b, Shape shape, int first, int end, Shape middle) {
     Shape result = {0};
     if (shape.rank - (end - first) + middle.rank > LIMIT_RANK)
@@ -48,6 +54,29 @@ Tensor *build_squeeze(Builder *b, Tensor *x, int64_t axis) {
     if (x->shape.dim[k] != 1)
         return builder_fail(b, "cannot squeeze axis %d of %s", k, tensor_text(b->region, x));
     return build_reshape(b, x, builder_splice(b, x->shape, k, k + 1, (Shape){0}));
+}
+
+Tensor *build_expand_axes(Builder *b, Tensor *x, unsigned axes) {
+    Shape shape = x->shape;
+    for (int k = 0; axes >> k; k++)
+        if (axes >> k & 1) shape = builder_splice(b, shape, k, k, SHAPE(1));
+    return build_reshape(b, x, shape);
+}
+
+Tensor *build_squeeze_axes(Builder *b, Tensor *x, unsigned axes) {
+    Shape shape = {0};
+    for (int k = 0; k < x->shape.rank; k++) {
+        int32_t size = x->shape.dim[k];
+        if (axes >> k & 1 && size != 1) return build_squeeze(b, x, k); /* for its error */
+        if (axes ? !(axes >> k & 1) : size != 1) shape.dim[shape.rank++] = size;
+    }
+    return build_reshape(b, x, shape);
+}
+
+Tensor *build_along_axis(Builder *b, Tensor *vector, int axis, int rank) {
+    Shape shape = {.rank = rank};
+    for (int k = 0; k < rank; k++) shape.dim[k] = k == axis ? -1 : 1;
+    return build_reshape(b, vector, shape);
 }
 
 static Attributes whole_copy(const Tensor *x) {
@@ -112,6 +141,21 @@ Tensor *build_reverse(Builder *b, Tensor *x, int64_t axis) {
     return build_slice_python(b, x, axis, INT64_MAX, INT64_MIN, -1);
 }
 
+Tensors build_split(Builder *b, Tensor *x, int64_t axis, const int64_t *sizes, int64_t count) {
+    int64_t length = x->shape.dim[builder_axis(b, axis, x->shape.rank)], rest = length, start = 0;
+    for (int64_t i = 0; sizes && i < count; i++) rest -= MAX(saturate_i32(sizes[i]), 0);
+    if (count > LIMIT_NODES) builder_fail(b, "it has more than %d parts", LIMIT_NODES);
+    Tensors pieces = {0};
+    for (int64_t i = 0; i < count && !builder_failed(b); i++) {
+        int64_t size = !sizes ? length / count : sizes[i] == -1 ? rest : saturate_i32(sizes[i]);
+        LIST_PUSH(b->region, pieces, build_slice(b, x, axis, start, size, 1));
+        start += size;
+    }
+    if (start != length)
+        builder_fail(b, "its parts add up to %lld, not %lld", (long long)start, (long long)length);
+    return pieces;
+}
+
 Tensor *build_broadcast(Builder *b, Tensor *x, Shape shape) {
     Shape aligned = shape;
     bool fits = shape.rank >= x->shape.rank && shape.rank <= LIMIT_RANK;
@@ -153,6 +197,13 @@ Tensor *build_tile(Builder *b, Tensor *x, int64_t axis, int64_t times) {
 Tensor *build_repeat(Builder *b, Tensor *x, int64_t axis, int64_t times) {
     int k = builder_axis(b, axis, x->shape.rank);
     return multiply_axis(b, x, k, k + 1, times);
+}
+
+Tensor *build_tiles(Builder *b, Tensor *x, Shape times) {
+    if (times.rank != x->shape.rank)
+        return builder_fail(b, "it has %d repeats for %d axes", times.rank, x->shape.rank);
+    for (int k = 0; k < times.rank; k++) x = build_tile(b, x, k, times.dim[k]);
+    return x;
 }
 
 Tensor *build_concat(Builder *b, Tensor *const *pieces, int count, int64_t axis) {

@@ -71,8 +71,33 @@ Tensor *build_binary(Builder *b, BinaryKind kind, Tensor *x, Tensor *y) {
     return build_binary_quantized(b, kind, x, y, NO_QUANT, NO_CLAMP);
 }
 
+Tensor *build_add(Builder *b, Tensor *x, Tensor *y) {
+    return build_binary(b, BINARY_ADD, x, y);
+}
+
+Tensor *build_sub(Builder *b, Tensor *x, Tensor *y) {
+    return build_binary(b, BINARY_SUB, x, y);
+}
+
+Tensor *build_mul(Builder *b, Tensor *x, Tensor *y) {
+    return build_binary(b, BINARY_MUL, x, y);
+}
+
+Tensor *build_div(Builder *b, Tensor *x, Tensor *y) {
+    return build_binary(b, BINARY_DIV, x, y);
+}
+
+Tensor *build_affine(Builder *b, Tensor *x, double gain, double offset) {
+    if (gain != 1) x = build_binary_scalar(b, BINARY_MUL, x, gain);
+    return offset != 0 ? build_binary_scalar(b, BINARY_ADD, x, offset) : x;
+}
+
+Tensor *build_number(Builder *b, Type type, double value) {
+    return build_filled(b, type, (Shape){0}, NO_QUANT, value);
+}
+
 Tensor *build_binary_scalar(Builder *b, BinaryKind kind, Tensor *x, double y) {
-    return build_binary(b, kind, x, build_filled(b, x->type, (Shape){0}, NO_QUANT, y));
+    return build_binary(b, kind, x, build_number(b, x->type, y));
 }
 
 Tensor *build_binary_quantized(Builder *b, BinaryKind kind, Tensor *x, Tensor *y, Quant quant,
