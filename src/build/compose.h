@@ -86,6 +86,8 @@ Tensor *build_scatter_elements(Builder *b, Tensor *x, Tensor *indices, Tensor *u
 Tensor *build_scatter_nd(Builder *b, Tensor *x, Tensor *indices, Tensor *updates, bool add);
 /* The int32 constant 0, 1, ..., count - 1. */
 Tensor *build_iota(Builder *b, int64_t count);
+/* From `start` by `step`, short of `limit`; each is a constant of one element. */
+Tensor *build_range(Builder *b, Tensor *start, const Tensor *limit, Tensor *step);
 /* The constant vector of a shape's sizes. */
 Tensor *build_sizes(Builder *b, Type type, Shape shape);
 /* Whether each of `depth` places along `axis`, where `indices` has a size of 1, is the index. */

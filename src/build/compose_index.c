@@ -9,6 +9,19 @@ Tensor *build_iota(Builder *b, int64_t count) {
     return build_constant(b, TYPE_I32, shape, NO_QUANT, data);
 }
 
+Tensor *build_range(Builder *b, Tensor *start, const Tensor *limit, Tensor *step) {
+    const Tensor *given[] = {start, limit, step};
+    for (int i = 0; i < COUNT_OF(given); i++)
+        if (builder_failed(b) || !tensor_is_fixed(given[i]) || tensor_count(given[i]) != 1)
+            return builder_fail(b, "its start, limit and step must be numbers known before the run"
+                                   "\n  fix the input that decides them with --input-value");
+    double count = ceil((tensor_real(limit, 0) - tensor_real(start, 0)) / tensor_real(step, 0));
+    if (!(fabs(count) <= INT32_MAX)) return builder_fail(b, "it has no end, or too many elements");
+    Tensor *steps = build_cast(b, build_iota(b, (int64_t)MAX(count, 0)), start->type);
+    steps = build_mul(b, steps, build_reshape(b, step, (Shape){0}));
+    return build_add(b, build_reshape(b, start, (Shape){0}), steps);
+}
+
 Tensor *build_sizes(Builder *b, Type type, Shape shape) {
     int64_t sizes[LIMIT_RANK] = {0};
     for (int k = 0; k < shape.rank; k++) sizes[k] = shape.dim[k];
@@ -50,7 +63,7 @@ static void add_coordinate(Builder *b, Position *position, Tensor *coordinate, i
     Tensor *inside = build_binary(b, BINARY_EQUAL, clamped, coordinate);
     Tensor *offset =
         stride == 1 ? clamped : build_binary_scalar(b, BINARY_MUL, clamped, (double)stride);
-    position->flat = position->flat ? build_binary(b, BINARY_ADD, position->flat, offset) : offset;
+    position->flat = position->flat ? build_add(b, position->flat, offset) : offset;
     position->inside =
         position->inside ? build_binary(b, BINARY_MIN, position->inside, inside) : inside;
 }
@@ -62,7 +75,7 @@ static void add_own_place(Builder *b, Position *position, int axis, int64_t stri
     for (int k = 0; k < shape.rank; k++) shape.dim[k] = k == axis ? shape.dim[k] : 1;
     Tensor *places =
         build_binary_scalar(b, BINARY_MUL, build_iota(b, shape.dim[axis]), (double)stride);
-    position->flat = build_binary(b, BINARY_ADD, position->flat, build_reshape(b, places, shape));
+    position->flat = build_add(b, position->flat, build_reshape(b, places, shape));
 }
 
 static Tensor *flatten_first(Builder *b, Tensor *x, int axes) {
@@ -167,8 +180,7 @@ static Tensor *scatter_at(Builder *b, Tensor *x, int axes, Position position, Te
         builder_fail(b, "the updates are %s, not %s", tensor_text(b->region, updates),
                      shape_text(b->region, expected));
     if (builder_failed(b)) return x;
-    Tensor *at = build_select(b, position.inside, position.flat,
-                              build_filled(b, TYPE_I32, (Shape){0}, NO_QUANT, -1));
+    Tensor *at = build_select(b, position.inside, position.flat, build_number(b, TYPE_I32, -1));
     Tensor *inputs[] = {flatten_first(b, x, axes), flatten_first(b, at, at->shape.rank),
                         flatten_first(b, updates, at->shape.rank)};
     return build_reshape(

@@ -10,9 +10,9 @@ Tensor *build_softmax(Builder *b, Tensor *x, int64_t axis) {
 
 Tensor *build_log_softmax(Builder *b, Tensor *x, int64_t axis) {
     unsigned axes = 1U << builder_axis(b, axis, x->shape.rank);
-    x = build_binary(b, BINARY_SUB, x, build_reduce(b, REDUCE_MAX, x, axes, true));
+    x = build_sub(b, x, build_reduce(b, REDUCE_MAX, x, axes, true));
     Tensor *total = build_reduce(b, REDUCE_SUM, build_unary(b, UNARY_EXP, x), axes, true);
-    return build_binary(b, BINARY_SUB, x, build_unary(b, UNARY_LOG, total));
+    return build_sub(b, x, build_unary(b, UNARY_LOG, total));
 }
 
 Tensor *build_layer_norm(Builder *b, Tensor *x, int64_t first_axis, float epsilon) {
@@ -81,9 +81,8 @@ static Tensor *convolve(Builder *b, OpKind op, Tensor *x, Tensor *weights, Tenso
     if (x->type == TYPE_F32 && bias && !tensor_is_settled(bias)) {
         Clamp clamp = attributes.clamp;
         attributes.clamp = NO_CLAMP;
-        return build_clamp(
-            b, build_binary(b, BINARY_ADD, convolve(b, op, x, weights, NULL, attributes), bias),
-            clamp);
+        return build_clamp(b, build_add(b, convolve(b, op, x, weights, NULL, attributes), bias),
+                           clamp);
     }
     if (x->type == TYPE_F32 && weights->type == TYPE_F32 && !tensor_is_settled(weights))
         return build_conv_as_matmul(b, op, x, weights, bias, attributes);
@@ -168,8 +167,7 @@ Tensor *build_matmul(Builder *b, Tensor *x, Tensor *y, Quant quant) {
         return builder_fail(b, "cannot multiply the matrices %s and %s", tensor_text(b->region, x),
                             tensor_text(b->region, y));
     if (x->type != TYPE_F32 && !tensor_is_quantized(x)) {
-        Tensor *terms =
-            build_binary(b, BINARY_MUL, build_expand_dims(b, x, -1), build_expand_dims(b, y, -3));
+        Tensor *terms = build_mul(b, build_expand_dims(b, x, -1), build_expand_dims(b, y, -3));
         return build_reduce(b, REDUCE_SUM, terms, 1U << builder_axis(b, -2, terms->shape.rank),
                             false);
     }

@@ -57,5 +57,5 @@ Tensor *build_conv_as_matmul(Builder *b, OpKind op, Tensor *x, Tensor *weights, 
         b, build_reshape(b, weights, SHAPE(groups, result.shape.dim[3] / groups, -1)), 1, 2);
     Tensor *y = build_reshape(b, build_move_axis(b, build_matmul(b, x, weights, NO_QUANT), 0, 1),
                               result.shape);
-    return build_clamp(b, bias ? build_binary(b, BINARY_ADD, y, bias) : y, attributes.clamp);
+    return build_clamp(b, bias ? build_add(b, y, bias) : y, attributes.clamp);
 }

@@ -10,10 +10,21 @@
 
 enum { BLOCKER_BYTES = 600 };
 
-static void add_once(Importer *im, Strings *list, const char *text) {
-    for (int i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], text) == 0) return;
-    LIST_PUSH(im->region, *list, text);
+static const char *row_name(const void *row) {
+    return *(const char *const *)row;
+}
+
+const void *operators_find(const OperatorTables *operators, const char *name) {
+    for (const void *const *table = operators->tables; *table; table++)
+        for (const char *row = *table; row_name(row); row += operators->row_bytes)
+            if (strcmp(row_name(row), name) == 0) return row;
+    return NULL;
+}
+
+void operators_list(const OperatorTables *operators, Region *region, Strings *names) {
+    for (const void *const *table = operators->tables; *table; table++)
+        for (const char *row = *table; row_name(row); row += operators->row_bytes)
+            LIST_PUSH(region, *names, row_name(row));
 }
 
 void import_block(Importer *im, const char *format, ...) {
@@ -24,12 +35,24 @@ void import_block(Importer *im, const char *format, ...) {
     LIST_PUSH(im->region, im->blockers, text);
 }
 
+bool import_block_port(Importer *im, const char *side, const char *name) {
+    if (!im->error->failed) return false;
+    const char *message = im->error->message;
+    bool continues = strncmp(message, "is ", 3) == 0 || strncmp(message, "has ", 4) == 0;
+    import_block(im, "%s '%.200s'%s %s", side, name, continues ? "" : ":", message);
+    error_clear(im->error);
+    return true;
+}
+
 void import_note(Importer *im, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     const char *text = region_vformat(im->region, format, arguments);
     va_end(arguments);
-    add_once(im, &im->model->notes, text);
+    Strings *notes = &im->model->notes;
+    for (int i = 0; i < notes->count; i++)
+        if (strcmp(notes->items[i], text) == 0) return;
+    LIST_PUSH(im->region, *notes, text);
 }
 
 Layer *import_begin(Importer *im, const char *name, const char *type, int index) {
@@ -85,6 +108,20 @@ int64_t *import_ints(Builder *b, const Tensor *tensor, const char *what, int *co
     }
     *count = (int)tensor_count(tensor);
     return values;
+}
+
+const int64_t *import_exactly(Builder *b, const Tensor *tensor, const char *what, int count) {
+    int found;
+    const int64_t *values = import_ints(b, tensor, what, &found);
+    if (values && found == count) return values;
+    builder_fail(b, "%s has %d values, not %d", what, found, count);
+    return NEW_ARRAY(b->region, int64_t, count);
+}
+
+unsigned import_axes(Builder *b, const Tensor *tensor, int rank) {
+    int count;
+    const int64_t *axes = import_ints(b, tensor, "the list of axes", &count);
+    return builder_axes(b, axes, count, rank);
 }
 
 Shape import_shape(Builder *b, const Tensor *tensor, const char *what) {

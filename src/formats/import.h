@@ -41,6 +41,17 @@ typedef struct {
     bool layers_only; /* set by an importer whose file has no graph, only a table of layers */
 } Importer;
 
+/* An importer's tables of operators. A row starts with its name; a table ends with a row that has
+ * none, and the list of tables with NULL. */
+typedef struct {
+    size_t row_bytes;
+    const void *const *tables;
+} OperatorTables;
+
+/* The row of that name, or NULL. */
+const void *operators_find(const OperatorTables *operators, const char *name);
+void operators_list(const OperatorTables *operators, Region *region, Strings *names);
+
 typedef struct {
     const char *name;
     /* From the content. Sets no error. */
@@ -80,6 +91,8 @@ Layer *import_begin(Importer *im, const char *name, const char *type, int index)
 bool import_end(Importer *im, Layer *layer, const Tensor *output);
 /* A blocker outside any layer. */
 void import_block(Importer *im, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Makes the error, if there is one, a blocker about that input or output. Returns whether. */
+bool import_block_port(Importer *im, const char *side, const char *name);
 /* Said once, by every command. */
 void import_note(Importer *im, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
@@ -88,5 +101,9 @@ Tensor *import_stand_in(Importer *im, Shape shape);
 /* The values of a constant integer (or whole float) tensor, as an array in the region; `what` names
  * it in the error that says that it depends on run-time data. NULL on an error. */
 int64_t *import_ints(Builder *b, const Tensor *tensor, const char *what, int *count);
+/* Exactly `count` of them, or else an error and zeros. */
+const int64_t *import_exactly(Builder *b, const Tensor *tensor, const char *what, int count);
+/* The same, as a set of axes below `rank`. */
+unsigned import_axes(Builder *b, const Tensor *tensor, int rank);
 /* The same, as a shape; sizes may be negative. */
 Shape import_shape(Builder *b, const Tensor *tensor, const char *what);

@@ -98,12 +98,7 @@ Tensor *import_input(Importer *im, const InputDeclaration *input) {
     if (!im->error->failed)
         tensor = value ? given_value(im, &like, value)
                        : build_input(im->b, name, like.type, like.shape, like.quant);
-    if (!im->error->failed) return tensor;
-    const char *message = im->error->message;
-    bool continues = strncmp(message, "is ", 3) == 0 || strncmp(message, "has ", 4) == 0;
-    import_block(im, "input '%s'%s %s", name, continues ? "" : ":", message);
-    error_clear(im->error);
-    return NULL;
+    return import_block_port(im, "input", name) ? NULL : tensor;
 }
 
 static void check_name(Importer *im, const char *flag, const char *given) {

@@ -9,6 +9,7 @@
 typedef enum {
     MASKED_NOT,         /* `tensor` is an ordinary tensor */
     MASKED_COORDINATES, /* [N, rank]; `tensor` is the bool mask */
+    MASKED_TRANSPOSED,  /* the same, as [rank, N] */
     MASKED_SIZES,       /* `tensor` is a constant with a marker wherever N stands */
     MASKED_FILL,        /* `tensor` is one element, repeated to a shape that has N in it */
 } MaskedKind;
@@ -16,17 +17,34 @@ typedef enum {
 typedef struct {
     MaskedKind kind;
     Tensor *tensor;
+    Shape shape;        /* with the marker for N; of rank 0 where it is not known */
+    const char *source; /* the type of the layer that listed the cells */
+    const char *advice; /* the end of the message that refuses it */
 } Masked;
 
-Masked masked_nonzero(Builder *b, Tensor *x);
-/* The shape of coordinates, as a vector of `type`. */
-Masked masked_shape(Builder *b, Masked coordinates, Type type);
-/* Takes what a layer that only moves or casts data made of the `tensor` of sizes. The result is an
- * ordinary tensor if N is no longer in it. */
-Masked masked_moved(Builder *b, Tensor *moved);
-/* `value` tiled or broadcast by `sizes`. */
-Masked masked_fill(Builder *b, Masked value, Masked sizes);
-/* The N-D scatter of a fill, or of one ordinary element. */
-Tensor *masked_scatter(Builder *b, Masked data, Masked coordinates, Masked updates, bool add);
-/* Sets the error for a use that has no static form. */
-Masked masked_refuse(Builder *b);
+/* What a layer does with its inputs, as far as a masked fill goes. */
+typedef enum {
+    MASKED_REFUSES,
+    MASKED_PASSES,     /* the first, with its values as they are */
+    MASKED_TRANSPOSES, /* the first, which is a matrix */
+    MASKED_MEASURES,   /* reads only the shape of the first */
+    MASKED_MOVES,      /* rearranges or casts the first */
+    MASKED_JOINS,      /* rearranges them all */
+    MASKED_COMPUTES,   /* on two, element by element */
+    MASKED_BROADCASTS, /* the first to the shape that the second holds */
+    MASKED_TILES,      /* the first by the counts that the second holds */
+    MASKED_SCATTERS,   /* data, coordinates, updates */
+    MASKED_ADDS,       /* the same, adding to the data */
+} MaskedUse;
+
+/* Builds the layer as usual, with the `tensor` of each input that is not MASKED_NOT in its place.
+ */
+typedef Tensor *MaskedBuild(void *layer, const Masked *inputs);
+
+Masked masked_nonzero(Builder *b, Tensor *x, bool transposed, const char *source,
+                      const char *advice);
+/* The result of a layer of which some input is not MASKED_NOT. It may be an ordinary tensor. */
+Masked masked_step(Builder *b, MaskedUse use, Masked *inputs, int count, MaskedBuild *build,
+                   void *layer);
+/* Sets the error for a use of `part` that has no static form. */
+Tensor *masked_refuse(Builder *b, Masked part);

@@ -3,20 +3,12 @@
 
 #include <string.h>
 
-static const LayerType *const tables[] = {espresso_weighted_layers, espresso_math_layers,
-                                          espresso_moving_layers};
+static const void *const tables[] = {espresso_weighted_layers, espresso_math_layers,
+                                     espresso_moving_layers, NULL};
+static const OperatorTables types = {sizeof(LayerType), tables};
 
 void espresso_list_layers(Region *region, Strings *names) {
-    for (int i = 0; i < COUNT_OF(tables); i++)
-        for (const LayerType *row = tables[i]; row->type; row++)
-            LIST_PUSH(region, *names, row->type);
-}
-
-static const LayerType *find_type(const char *type) {
-    for (int i = 0; i < COUNT_OF(tables); i++)
-        for (const LayerType *row = tables[i]; row->type; row++)
-            if (!strcmp(row->type, type)) return row;
-    return NULL;
+    operators_list(&types, region, names);
 }
 
 Tensor *blob_logical(Builder *b, const Blob *blob) {
@@ -44,9 +36,10 @@ static bool find_inputs(Op *op, const LayerType *type, const Map *blobs, const B
         return FAIL(error, "it cannot have %d inputs", op->input_count);
     if (op->output_count > 1 && !(type->traits & LAYER_OUTPUTS))
         return FAIL(error, "it cannot have %d outputs", op->output_count);
-    op_settle(op, "type name top bottom debug_info hint_fallback_from_* attributes.is_output "
-                  "attributes.basic_block_head");
-    op_settle(op, type->settled);
+    op_add_attributes(op);
+    attr_settle(op->a, "type name top bottom debug_info hint_fallback_from_* attributes.is_output "
+                       "attributes.basic_block_head");
+    attr_settle(op->a, type->settled);
     for (int i = 0; i < op->input_count; i++) {
         const char *name = op->source->bottoms.items[i];
         inputs[i] = map_get(blobs, name);
@@ -71,28 +64,34 @@ static Tensor *fused_activation(Op *op, Tensor *y) {
     return y;
 }
 
+static MaskedUse masked_use(Op *op, const LayerType *type) {
+    if (!strcmp(type->type, "get_shape")) return MASKED_MEASURES;
+    if (!strcmp(type->type, "tile")) return MASKED_TILES;
+    if (!strcmp(type->type, "scatter_nd"))
+        return op_scatter_adds(op) ? MASKED_ADDS : MASKED_SCATTERS;
+    if (type->traits & LAYER_JOINS) return MASKED_JOINS;
+    return type->traits & LAYER_MOVES ? MASKED_MOVES : MASKED_REFUSES;
+}
+
+static Tensor *build_as_usual(void *layer, const Masked *inputs) {
+    Op *op = layer;
+    for (int i = 0; i < op->input_count; i++) op->inputs[i] = inputs[i].tensor;
+    return ((const LayerType *)operators_find(&types, op->layer->type))->build(op);
+}
+
 /* A layer of a masked fill: `nonzero` itself, or one that reads what depends on its count. */
 static Masked masked_layer(Op *op, const LayerType *type, const Blob **inputs) {
-    Builder *b = op->b;
-    Masked x = inputs[0]->value;
-    if (!type->build) {
+    if (!type->build && inputs[0]->value.kind == MASKED_NOT) {
         op_unconfirmed(op, NULL);
-        return x.kind == MASKED_NOT ? masked_nonzero(b, op->inputs[0]) : masked_refuse(b);
+        return masked_nonzero(op->b, op->inputs[0], false, "nonzero",
+                              "\n  write the model with a select (where) instead");
     }
-    if (!strcmp(type->type, "get_shape")) return masked_shape(b, x, TYPE_F32);
-    if (!strcmp(type->type, "tile") && op->input_count == 2)
-        return masked_fill(b, x, inputs[1]->value);
-    if (!strcmp(type->type, "scatter_nd")) {
-        if (x.kind == MASKED_NOT) x.tensor = op->inputs[0];
-        return (Masked){.tensor = masked_scatter(b, x, inputs[1]->value, inputs[2]->value,
-                                                 op_scatter_adds(op))};
-    }
+    Masked *parts = NEW_ARRAY(op->b->region, Masked, op->input_count);
     for (int i = 0; i < op->input_count; i++) {
-        MaskedKind kind = inputs[i]->value.kind;
-        bool moved = type->traits & (i == 0 ? LAYER_MOVES | LAYER_JOINS : LAYER_JOINS);
-        if (kind != MASKED_NOT && !(kind == MASKED_SIZES && moved)) return masked_refuse(b);
+        parts[i] = inputs[i]->value;
+        parts[i].tensor = op->inputs[i];
     }
-    return masked_moved(b, type->build(op));
+    return masked_step(op->b, masked_use(op, type), parts, op->input_count, build_as_usual, op);
 }
 
 static void build_layer(Op *op, const LayerType *type, const Blob **inputs, Blob **outputs) {
@@ -115,7 +114,7 @@ static void build_layer(Op *op, const LayerType *type, const Blob **inputs, Blob
         outputs[i] = blob_new(op->b, fused_activation(op, op->outputs[i]), five_axes);
         builder_name(outputs[i]->value.tensor, op->source->tops.items[i]);
     }
-    op_refuse_unticked(op);
+    attr_refuse_unread(op->a);
 }
 
 void espresso_layer(Importer *im, const Net *net, const NetLayer *source, Map *blobs) {
@@ -123,6 +122,7 @@ void espresso_layer(Importer *im, const Net *net, const NetLayer *source, Map *b
     const char *type_name = json_text_at(source->json, "type", "");
     Op op = {.im = im,
              .b = im->b,
+             .a = attrs_new(im->b),
              .net = net,
              .source = source,
              .layer = import_begin(im, json_text_at(source->json, "name", ""), type_name,
@@ -131,7 +131,7 @@ void espresso_layer(Importer *im, const Net *net, const NetLayer *source, Map *b
              .outputs = NEW_ARRAY(region, Tensor *, source->tops.count),
              .input_count = source->bottoms.count,
              .output_count = source->tops.count};
-    const LayerType *type = find_type(type_name);
+    const LayerType *type = operators_find(&types, type_name);
     const Blob **inputs = NEW_ARRAY(region, const Blob *, op.input_count);
     Blob **outputs = NEW_ARRAY(region, Blob *, op.output_count);
     bool built = find_inputs(&op, type, blobs, inputs);

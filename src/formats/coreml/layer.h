@@ -1,10 +1,11 @@
-/* What the function for a type of layer works with. Each attribute that it reads is ticked off, and
- * one that is left over refuses the layer: the format is undocumented, so nothing is ignored.
+/* What the function for a type of layer works with. The format is undocumented, so no attribute is
+ * ignored.
  *
  * A blob is stored as [seq][n][k][h][w], and its logical shape is the last few of those axes (all
  * five in a net without ranks). */
 #pragma once
 
+#include "formats/attributes.h"
 #include "formats/coreml/net.h"
 #include "formats/masked.h"
 
@@ -24,7 +25,7 @@ typedef struct {
     Layer *layer;
     Tensor **inputs, **outputs; /* the function sets the outputs after the first */
     int input_count, output_count;
-    Map ticked;
+    Attrs *a;
 } Op;
 
 enum {
@@ -41,9 +42,7 @@ typedef struct {
     Tensor *(*build)(Op *op); /* NULL for `nonzero`, whose result is no tensor */
     int least_inputs, most_inputs;
     unsigned traits;
-    /* Attributes that the function need not read, between spaces: "key=1" has to be absent or have
-     * that value; "key" and "prefix*" mean nothing. */
-    const char *settled;
+    const char *settled; /* attributes that the function need not read: see attr_settle */
 } LayerType;
 
 /* Each ends with a row of zeros. */
@@ -56,17 +55,13 @@ Tensor *blob_logical(Builder *b, const Blob *blob);
 Blob *blob_new(Builder *b, Tensor *tensor, bool has_five_axes);
 
 /* attributes.c. A key "weights.K" is K in the layer's `weights`. Integers saturate to 32 bits. */
-bool op_has(const Op *op, const char *key);
+void op_add_attributes(Op *op);
 int32_t op_int(Op *op, const char *key, int32_t otherwise);
 int32_t op_required(Op *op, const char *key);
 /* A required integer of at least 1; 1 after an error. */
 int32_t op_size(Op *op, const char *key);
-float op_float(Op *op, const char *key, float otherwise);
 const char *op_key(Op *op, const char *prefix, const char *suffix);
 const char *op_numbered(Op *op, const char *prefix, int number);
-void op_settle(Op *op, const char *settled);
-void op_refuse_unticked(Op *op);
-Tensor *op_refuse(Op *op, const char *key);
 /* Tells the user that this type of layer, with that attribute's value if `key` is not NULL, is
  * implemented from reports or inference and not from a known answer. */
 void op_unconfirmed(Op *op, const char *key);

@@ -11,7 +11,7 @@ static Tensor *transpose(Op *op) {
     for (int axis = 0; axis < STORAGE_AXES; axis++) {
         const char *key = op_key(op, "axis_", storage_axis_names[axis]);
         int32_t number = op_int(op, key, AXIS_W - axis);
-        if (number < 0 || number >= STORAGE_AXES) return op_refuse(op, key);
+        if (number < 0 || number >= STORAGE_AXES) return attr_refuse(op->a, key);
         order[axis] = AXIS_W - number;
         if (order[axis] != axis) rank = MAX(rank, STORAGE_AXES - axis);
     }
@@ -39,7 +39,7 @@ static Tensor *reshape(Op *op) {
     Builder *b = op->b;
     Tensor *x = op->inputs[0];
     if (op->input_count == 2) {
-        op_settle(op, "dst_* mode=0");
+        attr_settle(op->a, "dst_* mode=0");
         Tensor *y = by_shape_table(op);
         return y ? y : build_reshape(b, x, import_shape(b, op->inputs[1], "the new shape"));
     }
@@ -49,9 +49,9 @@ static Tensor *reshape(Op *op) {
         if (size) shape.dim[axis] = size;
     }
     int32_t rank = op_int(op, "dst_nd_rank", x->shape.rank), mode = op_int(op, "mode", ROW_MAJOR);
-    if (rank < 0 || rank > STORAGE_AXES) return op_refuse(op, "dst_nd_rank");
+    if (rank < 0 || rank > STORAGE_AXES) return attr_refuse(op->a, "dst_nd_rank");
     if (mode == ROW_MAJOR) return at_rank(b, build_reshape(b, x, shape), rank);
-    if (mode != CHANNELS_LAST) return op_refuse(op, "mode");
+    if (mode != CHANNELS_LAST) return attr_refuse(op->a, "mode");
     op_unconfirmed(op, "mode");
     const int32_t *d = shape.dim;
     x = build_reshape(b, blob_to_image(b, x),
@@ -63,7 +63,7 @@ static Tensor *flatten(Op *op) {
     Tensor *x = op->inputs[0];
     Shape s = shape_at_rank(x->shape, STORAGE_AXES);
     int32_t mode = op_int(op, "mode", 0);
-    if (mode != 0 && mode != 1) return op_refuse(op, "mode");
+    if (mode != 0 && mode != 1) return attr_refuse(op->a, "mode");
     Shape flat =
         SHAPE(s.dim[AXIS_SEQ], s.dim[AXIS_N], (int32_t)shape_product(s, AXIS_K, s.rank), 1, 1);
     return build_reshape(op->b, mode ? blob_to_image(op->b, x) : x,
@@ -76,35 +76,24 @@ static unsigned listed_axes(Op *op, int32_t count, int rank) {
     for (int i = 0; i < count && !builder_failed(op->b); i++) {
         const char *key = op_numbered(op, "axes_", i);
         unsigned bit = 1u << builder_axis(op->b, op_required(op, key), rank);
-        if (axes & bit) op_refuse(op, key);
+        if (axes & bit) attr_refuse(op->a, key);
         axes |= bit;
     }
     return axes;
 }
 
 static Tensor *expand_dims(Op *op) {
-    Shape old = op->inputs[0]->shape;
+    Tensor *x = op->inputs[0];
     int32_t count = op_size(op, "size_of_axes");
-    if (old.rank + count > STORAGE_AXES) return op_refuse(op, "size_of_axes");
-    Shape shape = {.rank = old.rank + count};
-    unsigned axes = listed_axes(op, count, shape.rank);
-    for (int axis = 0, next = 0; axis < shape.rank; axis++)
-        shape.dim[axis] = axes >> axis & 1 ? 1 : old.dim[next++];
-    return build_reshape(op->b, op->inputs[0], shape);
+    if (x->shape.rank + count > STORAGE_AXES) return attr_refuse(op->a, "size_of_axes");
+    return build_expand_axes(op->b, x, listed_axes(op, count, x->shape.rank + count));
 }
 
 static Tensor *squeeze(Op *op) {
-    Shape old = op->inputs[0]->shape, shape = {0};
-    bool all = op_int(op, "squeeze_all", 0);
-    unsigned axes = listed_axes(op, op_int(op, "size_of_axes", 0), old.rank);
-    for (int axis = 0; axis < old.rank; axis++) {
-        if (axes >> axis & 1 && old.dim[axis] != 1)
-            return builder_fail(op->b, "axis %d of %s is not of size 1", axis,
-                                shape_text(op->b->region, old));
-        if (!(axes >> axis & 1) && !(all && old.dim[axis] == 1))
-            shape.dim[shape.rank++] = old.dim[axis];
-    }
-    return build_reshape(op->b, op->inputs[0], shape);
+    Tensor *x = op->inputs[0];
+    unsigned axes = listed_axes(op, op_int(op, "size_of_axes", 0), x->shape.rank);
+    if (axes) x = build_squeeze_axes(op->b, x, axes);
+    return op_int(op, "squeeze_all", 0) ? build_squeeze_axes(op->b, x, 0) : x;
 }
 
 /* Shorter shapes get 1s in front, and all have at least `least_rank` axes while they are joined. */
@@ -137,21 +126,16 @@ static Tensor *split_nd(Op *op) {
     Tensor *x = op->inputs[0];
     int axis = builder_axis(op->b, op_required(op, "nd_axis"), x->shape.rank);
     if (op_int(op, "num_splits", op->output_count) != op->output_count)
-        return op_refuse(op, "num_splits");
+        return attr_refuse(op->a, "num_splits");
     bool equal = true;
     for (int i = 0; i < op->output_count; i++)
         equal &= !op_int(op, op_numbered(op, "begin_", i), 0);
     if (equal) import_note(op->im, "unconfirmed: split_nd with no sizes, taken as equal pieces");
-    int64_t start = 0;
-    for (int i = 0; i < op->output_count; i++) {
-        int32_t size = equal ? x->shape.dim[axis] / op->output_count
-                             : op_size(op, op_numbered(op, "begin_", i));
-        op->outputs[i] = build_slice(op->b, x, axis, start, size, 1);
-        start += size;
-    }
-    if (start != x->shape.dim[axis])
-        return builder_fail(op->b, "its pieces add up to %lld, but the axis has %d",
-                            (long long)start, x->shape.dim[axis]);
+    int64_t *sizes = equal ? NULL : NEW_ARRAY(op->b->region, int64_t, op->output_count);
+    for (int i = 0; sizes && i < op->output_count; i++)
+        sizes[i] = op_size(op, op_numbered(op, "begin_", i));
+    Tensors pieces = build_split(op->b, x, axis, sizes, op->output_count);
+    for (int i = 0; i < pieces.count; i++) op->outputs[i] = pieces.items[i];
     return op->outputs[0];
 }
 
@@ -162,7 +146,7 @@ static Tensor *slice_storage_axis(Builder *b, Tensor *x, int number, int64_t sta
 
 static Tensor *slice(Op *op) {
     int32_t number = op_required(op, "axis");
-    if (number < 0 || number >= STORAGE_AXES) return op_refuse(op, "axis");
+    if (number < 0 || number >= STORAGE_AXES) return attr_refuse(op->a, "axis");
     int32_t start = op_required(op, "start");
     return slice_storage_axis(op->b, op->inputs[0], number, start, op_required(op, "end"));
 }
@@ -189,17 +173,17 @@ static Tensor *general_slice(Op *op) {
     }
     for (int axis = op->inputs[0]->shape.rank; axis < STORAGE_AXES; axis++) {
         const char *s = storage_axis_names[AXIS_W - axis];
-        op_settle(op, region_format(b->region,
-                                    "begin_%s end_%s stride_%s begin_mask_%s end_mask_%s "
-                                    "squeeze_mask_%s",
-                                    s, s, s, s, s, s));
+        attr_settle(op->a, region_format(b->region,
+                                         "begin_%s end_%s stride_%s begin_mask_%s end_mask_%s "
+                                         "squeeze_mask_%s",
+                                         s, s, s, s, s, s));
     }
     return x;
 }
 
 static int32_t amount(Op *op, const char *key) {
     int32_t value = op_int(op, key, 0);
-    if (value < 0) op_refuse(op, key);
+    if (value < 0) attr_refuse(op->a, key);
     return value;
 }
 
@@ -209,12 +193,12 @@ static Tensor *general_padding(Op *op) {
     if (mode == REFLECT)
         op_unconfirmed(op, "pad_fill_mode");
     else if (mode != CONSTANT)
-        return op_refuse(op, "pad_fill_mode");
+        return attr_refuse(op->a, "pad_fill_mode");
     int32_t before[] = {0, amount(op, "pad_t"), amount(op, "pad_l"), 0};
     int32_t after[] = {0, amount(op, "pad_b"), amount(op, "pad_r"), 0};
-    Tensor *y =
-        build_pad_once(op->b, blob_to_image(op->b, op->inputs[0]), before, after,
-                       mode == REFLECT ? PAD_REFLECT : PAD_CONSTANT, op_float(op, "pad_value", 0));
+    Tensor *y = build_pad_once(op->b, blob_to_image(op->b, op->inputs[0]), before, after,
+                               mode == REFLECT ? PAD_REFLECT : PAD_CONSTANT,
+                               attr_real(op->a, "pad_value", 0));
     return image_to_blob(op->b, y, op->inputs[0]);
 }
 
@@ -224,10 +208,11 @@ static Tensor *tensor_zero_pad(Op *op) {
         before[axis] = amount(op, op_numbered(op, "pads_", 2 * axis));
         after[axis] = amount(op, op_numbered(op, "pads_", 2 * axis + 1));
     }
-    for (int slot = 2 * op->inputs[0]->shape.rank; op_has(op, op_numbered(op, "pads_", slot));
+    for (int slot = 2 * op->inputs[0]->shape.rank; attr_find(op->a, op_numbered(op, "pads_", slot));
          slot++)
-        op_settle(op, op_key(op, op_numbered(op, "pads_", slot), "=0"));
-    return build_pad(op->b, op->inputs[0], before, after, PAD_CONSTANT, op_float(op, "value", 0));
+        attr_require(op->a, op_numbered(op, "pads_", slot), 0);
+    return build_pad(op->b, op->inputs[0], before, after, PAD_CONSTANT,
+                     attr_real(op->a, "value", 0));
 }
 
 static Tensor *crop(Op *op) {
@@ -246,7 +231,7 @@ static Tensor *space_to_depth(Op *op) {
     Tensor *x = blob_to_image(op->b, op->inputs[0]);
     int32_t block = op_size(op, "block_size");
     bool shuffles = op_int(op, "pixel_shuffle", 0), reverse = op_int(op, "reverse", 0);
-    if (shuffles && !reverse) return op_refuse(op, "pixel_shuffle");
+    if (shuffles && !reverse) return attr_refuse(op->a, "pixel_shuffle");
     x = reverse ? build_depth_to_space(op->b, x, block, shuffles)
                 : build_space_to_depth(op->b, x, block, false);
     return image_to_blob(op->b, x, op->inputs[0]);
@@ -277,10 +262,7 @@ static Tensor *tile(Op *op) {
 }
 
 static Tensor *get_shape(Op *op) {
-    Shape shape = op->inputs[0]->shape;
-    int64_t sizes[LIMIT_RANK];
-    for (int axis = 0; axis < shape.rank; axis++) sizes[axis] = shape.dim[axis];
-    return build_cast(op->b, build_ints(op->b, TYPE_I32, sizes, shape.rank), TYPE_F32);
+    return build_sizes(op->b, TYPE_F32, op->inputs[0]->shape);
 }
 
 static Tensor *gather_nd(Op *op) {
@@ -291,13 +273,13 @@ static Tensor *gather_nd(Op *op) {
     op_unconfirmed(op, "mode");
     if (mode == COORDINATES) return build_gather_nd(op->b, x, indices, 0);
     return mode == ELEMENTS ? build_gather_elements(op->b, x, indices, axis)
-                            : op_refuse(op, "mode");
+                            : attr_refuse(op->a, "mode");
 }
 
 bool op_scatter_adds(Op *op) {
     int32_t mode = op_int(op, "accumulation_mode", 0);
-    if (mode != 0 && mode != 1) op_refuse(op, "accumulation_mode");
-    if (op_required(op, "mode") != 1) op_refuse(op, "mode");
+    if (mode != 0 && mode != 1) attr_refuse(op->a, "accumulation_mode");
+    if (op_required(op, "mode") != 1) attr_refuse(op->a, "mode");
     op_unconfirmed(op, "accumulation_mode");
     return mode == 1;
 }

@@ -9,7 +9,7 @@ static const char *const before_keys[2] = {"pad_t", "pad_l"}, *const after_keys[
 static int32_t window_number(Op *op, const char *key, int32_t least) {
     int32_t value = op_int(op, key, least);
     if (value >= least && value <= LIMIT_WINDOW) return value;
-    op_refuse(op, key);
+    attr_refuse(op->a, key);
     return least;
 }
 
@@ -30,7 +30,7 @@ static void apply_pad_mode(Op *op, Window *window, const Tensor *image) {
     enum { EXPLICIT = 0, SAME = 1, VALID = 2, SAME_ODD_FIRST = 4 };
     int32_t mode = op_int(op, "pad_mode", EXPLICIT);
     if (mode == EXPLICIT || builder_failed(op->b)) return;
-    if (mode != SAME && mode != VALID && mode != SAME_ODD_FIRST) op_refuse(op, "pad_mode");
+    if (mode != SAME && mode != VALID && mode != SAME_ODD_FIRST) attr_refuse(op->a, "pad_mode");
     Window same = *window;
     window_pad_same(&same, image->shape.dim[1], image->shape.dim[2]);
     for (int i = 0; i < 2; i++) {
@@ -42,7 +42,7 @@ static void apply_pad_mode(Op *op, Window *window, const Tensor *image) {
 static Tensor *read_bias(Op *op, int32_t count) {
     if (op_int(op, "has_biases", 0))
         return op_parameter(op, "bias", op_floats(op, "blob_biases", SHAPE(count)));
-    op_settle(op, "blob_biases");
+    attr_settle(op->a, "blob_biases");
     return NULL;
 }
 
@@ -54,7 +54,7 @@ typedef struct {
 static Filter read_filter(Op *op, const Tensor *image) {
     Filter f = {op_size(op, "K"), op_size(op, "C"), window_number(op, "n_groups", 1),
                 read_window(op, op_size(op, "Ny"), op_size(op, "Nx"))};
-    if (f.inputs % f.groups || f.outputs % f.groups) op_refuse(op, "n_groups");
+    if (f.inputs % f.groups || f.outputs % f.groups) attr_refuse(op->a, "n_groups");
     if (shape_last(image->shape) != f.inputs)
         builder_fail(op->b, "it takes %d channels, but its input is %s", f.inputs,
                      shape_text(op->b->region, op->inputs[0]->shape));
@@ -70,7 +70,7 @@ static Tensor *convolution(Op *op) {
     Shape shape = SHAPE(f.outputs, f.inputs / f.groups, w->size[0], w->size[1]);
     Tensor *kernel = op_parameter(op, "kernel", build_move_axis(b, op_kernel(op, shape), 1, 3));
     Tensor *bias = read_bias(op, f.outputs);
-    float fill = op_float(op, "pad_value", 0);
+    float fill = attr_real(op->a, "pad_value", 0);
     if (fill != 0) {
         x = build_pad(b, x, (int32_t[]){0, w->before[0], w->before[1], 0},
                       (int32_t[]){0, w->after[0], w->after[1], 0}, PAD_CONSTANT, fill);
@@ -90,7 +90,7 @@ static Tensor *deconvolution(Op *op) {
     Filter f = read_filter(op, x);
     int32_t height = f.window.size[0], width = f.window.size[1];
     bool depthwise = f.groups == f.inputs && f.groups == f.outputs;
-    if (!depthwise && !op_has(op, "blob_weights") && !op_has(op, "blob_weights_f16"))
+    if (!depthwise && !attr_find(op->a, "blob_weights") && !attr_find(op->a, "blob_weights_f16"))
         return builder_fail(b, "an 8-bit kernel is supported only if it is depthwise");
     Tensor *kernel = op_kernel(op, SHAPE(f.inputs, f.outputs / f.groups, height, width));
     kernel = build_reshape(b, kernel, SHAPE(f.groups, -1, f.outputs / f.groups, height, width));
@@ -103,7 +103,7 @@ static Tensor *deconvolution(Op *op) {
     static const char *const size_keys[2] = {"deconv_out_height", "deconv_out_width"};
     for (int i = 0; i < 2; i++) {
         int32_t stated = op_int(op, size_keys[i], 0);
-        if (stated && stated != y->shape.dim[1 + i]) op_refuse(op, size_keys[i]);
+        if (stated && stated != y->shape.dim[1 + i]) attr_refuse(op->a, size_keys[i]);
     }
     op->layer->macc = tensor_count(x) * (tensor_count(kernel) / f.inputs);
     return image_to_blob(b, y, op->inputs[0]);
@@ -126,7 +126,7 @@ static Tensor *inner_product(Op *op) {
     if (is_lookup) {
         Tensor *table = op_parameter(op, "kernel", build_move_axis(b, matrix, 0, 1));
         y = build_gather(b, table, build_cast(b, build_reshape(b, x, SHAPE(-1)), TYPE_I32), 0, 0);
-        if (bias) y = build_binary(b, BINARY_ADD, y, bias);
+        if (bias) y = build_add(b, y, bias);
     } else {
         y = build_dense(b, build_reshape(b, x, shape), op_parameter(op, "kernel", matrix), bias,
                         (Attributes){0});
@@ -139,15 +139,14 @@ static Tensor *inner_product(Op *op) {
 static Tensor *instance_norm(Op *op, Tensor *x, Tensor *gamma, Tensor *beta) {
     Builder *b = op->b;
     const unsigned plane = 1u << 1 | 1u << 2;
-    if (op_int(op, "training_instancenorm", 0) != 1) return op_refuse(op, "training");
-    if (!op_has(op, "training_eps")) return op_refuse(op, "training_eps");
-    x = build_binary(b, BINARY_SUB, x, build_reduce(b, REDUCE_MEAN, x, plane, true));
-    Tensor *variance = build_reduce(b, REDUCE_MEAN, build_binary(b, BINARY_MUL, x, x), plane, true);
-    variance = build_binary_scalar(b, BINARY_ADD, variance, op_float(op, "training_eps", 0));
-    Tensor *scale = build_binary(b, BINARY_MUL, build_unary(b, UNARY_RSQRT, variance),
-                                 op_parameter(op, "gamma", gamma));
-    return build_binary(b, BINARY_ADD, build_binary(b, BINARY_MUL, x, scale),
-                        op_parameter(op, "beta", beta));
+    if (op_int(op, "training_instancenorm", 0) != 1) return attr_refuse(op->a, "training");
+    if (!attr_find(op->a, "training_eps")) return attr_refuse(op->a, "training_eps");
+    x = build_sub(b, x, build_reduce(b, REDUCE_MEAN, x, plane, true));
+    Tensor *variance = build_reduce(b, REDUCE_MEAN, build_mul(b, x, x), plane, true);
+    variance = build_binary_scalar(b, BINARY_ADD, variance, attr_real(op->a, "training_eps", 0));
+    Tensor *scale =
+        build_mul(b, build_unary(b, UNARY_RSQRT, variance), op_parameter(op, "gamma", gamma));
+    return build_add(b, build_mul(b, x, scale), op_parameter(op, "beta", beta));
 }
 
 static Tensor *batchnorm(Op *op) {
@@ -155,18 +154,17 @@ static Tensor *batchnorm(Op *op) {
     Builder *b = op->b;
     Tensor *x = blob_to_image(b, op->inputs[0]), *p[COLUMNS];
     int32_t channels = op_size(op, "C");
-    if (shape_last(x->shape) != channels) return op_refuse(op, "C");
+    if (shape_last(x->shape) != channels) return attr_refuse(op->a, "C");
     Tensor *table = op_floats(op, "blob_batchnorm_params", SHAPE(channels, COLUMNS));
     for (int i = 0; i < COLUMNS; i++) p[i] = build_squeeze(b, build_slice(b, table, 1, i, 1, 1), 1);
     op->layer->macc = 2 * tensor_count(x);
     if (op_int(op, "training", 0))
         return image_to_blob(b, instance_norm(op, x, p[GAMMA], p[BETA]), op->inputs[0]);
-    op_settle(op, "training_instancenorm=0 training_eps");
-    Tensor *scale = build_binary(b, BINARY_DIV, p[GAMMA], p[DEVIATION]);
-    Tensor *shift =
-        build_binary(b, BINARY_SUB, p[BETA], build_binary(b, BINARY_MUL, p[MEAN], scale));
-    x = build_binary(b, BINARY_MUL, x, op_parameter(op, "scale", scale));
-    x = build_binary(b, BINARY_ADD, x, op_parameter(op, "shift", shift));
+    attr_settle(op->a, "training_instancenorm=0 training_eps");
+    Tensor *scale = build_div(b, p[GAMMA], p[DEVIATION]);
+    Tensor *shift = build_sub(b, p[BETA], build_mul(b, p[MEAN], scale));
+    x = build_mul(b, x, op_parameter(op, "scale", scale));
+    x = build_add(b, x, op_parameter(op, "shift", shift));
     return image_to_blob(b, x, op->inputs[0]);
 }
 
@@ -192,20 +190,20 @@ static Tensor *pool(Op *op) {
     Builder *b = op->b;
     Tensor *x = blob_to_image(b, op->inputs[0]), *y;
     int32_t kind = op_required(op, "avg_or_max");
-    if (kind < AVERAGE || kind > L2) return op_refuse(op, "avg_or_max");
+    if (kind < AVERAGE || kind > L2) return attr_refuse(op->a, "avg_or_max");
     if (builder_failed(b)) return x;
     if (kind == L2) {
         op_unconfirmed(op, "avg_or_max");
-        x = build_binary(b, BINARY_MUL, x, x);
+        x = build_mul(b, x, x);
     }
     if (op_int(op, "is_global", 0)) {
         static const ReduceKind kinds[] = {REDUCE_MEAN, REDUCE_MAX, REDUCE_SUM};
-        op_settle(op, "size_x size_y stride_x stride_y pad_mode pad_t pad_b pad_l pad_r "
-                      "top_shape_style average_count_exclude_padding");
+        attr_settle(op->a, "size_x size_y stride_x stride_y pad_mode pad_t pad_b pad_l pad_r "
+                           "top_shape_style average_count_exclude_padding");
         y = build_reduce(b, kinds[kind], x, 1u << 1 | 1u << 2, true);
         op->layer->macc = tensor_count(x);
     } else {
-        op_settle(op, "dilation_x=1 dilation_y=1");
+        attr_settle(op->a, "dilation_x=1 dilation_y=1");
         PoolAttributes p = {.kind = kind == MAXIMUM ? POOL_MAX : POOL_AVERAGE,
                             .window =
                                 read_window(op, op_size(op, "size_y"), op_size(op, "size_x"))};
@@ -219,7 +217,7 @@ static Tensor *pool(Op *op) {
         if (style == CEILING)
             round_size_up(op, &p, x);
         else if (style != FLOOR)
-            op_refuse(op, "top_shape_style");
+            attr_refuse(op->a, "top_shape_style");
         if (kind == L2 || !p.count_padding) p.overhang[0] = p.overhang[1] = 0;
         int64_t area = (int64_t)w->size[0] * w->size[1];
         y = build_pool(b, x, (Attributes){.pool = p});
@@ -235,10 +233,10 @@ static Tensor *load_constant(Op *op) {
     Shape shape = {.rank = STORAGE_AXES};
     for (int axis = 0; axis < STORAGE_AXES; axis++) {
         const char *key = storage_axis_names[axis];
-        shape.dim[axis] = op_has(op, key) ? op_size(op, key) : 1;
+        shape.dim[axis] = attr_find(op->a, key) ? op_size(op, key) : 1;
     }
     int32_t rank = op_int(op, "nd_rank", 0);
-    if (rank < 0 || rank > STORAGE_AXES) return op_refuse(op, "nd_rank");
+    if (rank < 0 || rank > STORAGE_AXES) return attr_refuse(op->a, "nd_rank");
     Tensor *constant = op_floats(op, "constant_blob", shape_at_rank(shape, rank));
     op->layer->params = tensor_count(constant);
     return constant;

@@ -1,46 +1,37 @@
 /* `rnn_arch`: x is [seq][n][features], and the states [1][n][units], with the last axis in k. */
+#include "build/recurrent.h"
 #include "formats/coreml/layer.h"
-
-enum { FUNCTION_TANH = 0, FUNCTION_SIGMOID = 2, FUNCTION_HARD_SIGMOID = 3 };
 
 typedef struct {
     int32_t units, features, batch;
-    int32_t gate, candidate, output; /* their functions */
-    Clamp cell_clamp;
+    Cell cell; /* what the directions share */
     bool every_step;
 } Lstm;
 
-static int32_t read_function(Op *op, const char *key) {
+static Function read_function(Op *op, const char *key) {
+    enum { TANH = 0, SIGMOID = 2, HARD_SIGMOID = 3 };
     int32_t code = op_required(op, key);
-    if (code == FUNCTION_SIGMOID || code == FUNCTION_HARD_SIGMOID)
-        op_unconfirmed(op, key);
-    else if (code != FUNCTION_TANH)
-        op_refuse(op, key);
-    return code;
+    if (code == TANH) return function_of(UNARY_TANH);
+    if (code != SIGMOID && code != HARD_SIGMOID) attr_refuse(op->a, key);
+    op_unconfirmed(op, key);
+    return function_of(code == SIGMOID ? UNARY_SIGMOID : FUNCTION_HARD_SIGMOID);
 }
 
-static Tensor *apply(Builder *b, int32_t function, Tensor *x) {
-    if (function != FUNCTION_HARD_SIGMOID)
-        return build_unary(b, function == FUNCTION_TANH ? UNARY_TANH : UNARY_SIGMOID, x);
-    x = build_binary_scalar(b, BINARY_ADD, build_binary_scalar(b, BINARY_MUL, x, 0.2), 0.5);
-    return build_clamp(b, x, CLAMP(0, 1));
+/* The file has the output gate ahead of the candidate. */
+static Tensor *gates_parameter(Op *op, const char *name, Tensor *rows) {
+    static const int places[LSTM_GATES] = {0, 1, 3, 2};
+    return op_parameter(op, name, build_pick_gates(op->b, rows, LSTM_GATES, places, LSTM_GATES));
 }
 
 /* [4 * units, columns], stored so as "W_x" or transposed as "W_t_x". */
 static Tensor *read_matrix(Op *op, const Lstm *lstm, const char *name, int32_t columns) {
     const char *key = op_key(op, "weights.W_", name),
                *transposed = op_key(op, "weights.W_t_", name);
-    if (!op_has(op, transposed))
-        return op_parameter(op, name, op_floats(op, key, SHAPE(4 * lstm->units, columns)));
+    if (!attr_find(op->a, transposed))
+        return gates_parameter(op, name, op_floats(op, key, SHAPE(4 * lstm->units, columns)));
     import_note(op->im, "unconfirmed: rnn_arch with transposed weights (W_t_x, W_t_h)");
     Tensor *matrix = op_floats(op, transposed, SHAPE(columns, 4 * lstm->units));
-    return op_parameter(op, name, build_move_axis(op->b, matrix, 0, 1));
-}
-
-static Tensor *initial_state(Op *op, const Lstm *lstm, int index) {
-    Shape shape = SHAPE(lstm->batch, lstm->units);
-    if (index < op->input_count) return build_reshape(op->b, op->inputs[index], shape);
-    return build_filled(op->b, TYPE_F32, shape, NO_QUANT, 0);
+    return gates_parameter(op, name, build_move_axis(op->b, matrix, 0, 1));
 }
 
 static Tensor *as_blob(Builder *b, const Lstm *lstm, Tensor *x) {
@@ -49,59 +40,42 @@ static Tensor *as_blob(Builder *b, const Lstm *lstm, Tensor *x) {
 
 /* Sets this direction's final states as outputs, and returns its result. */
 static Tensor *run_direction(Op *op, const Lstm *lstm, Tensor *x, bool reverse) {
-    enum { INPUT, FORGET, OUTPUT, CANDIDATE, GATES };
     const char *suffix = reverse ? "_reverse" : "", *bias_key = op_key(op, "weights.b", suffix);
     int states = reverse ? 3 : 1;
-    Tensor *from_input = read_matrix(op, lstm, op_key(op, "x", suffix), lstm->features);
-    Tensor *from_state = read_matrix(op, lstm, op_key(op, "h", suffix), lstm->units), *bias = NULL;
+    Cell cell = lstm->cell;
+    cell.weights = read_matrix(op, lstm, op_key(op, "x", suffix), lstm->features);
+    cell.recurrent_weights = read_matrix(op, lstm, op_key(op, "h", suffix), lstm->units);
     if (op_int(op, "bias_vector_flag", 0))
-        bias = op_parameter(op, op_key(op, "b", suffix),
-                            op_floats(op, bias_key, SHAPE(GATES * lstm->units)));
-    else
-        op_settle(op, bias_key);
-    Tensor *first_h = initial_state(op, lstm, states),
-           *first_c = initial_state(op, lstm, states + 1);
+        cell.bias = gates_parameter(op, op_key(op, "b", suffix),
+                                    op_floats(op, bias_key, SHAPE(LSTM_GATES * lstm->units)));
+    attr_settle(op->a, bias_key);
+    Recurrence run = {.steps = x, .reverse = reverse, .sequence = lstm->every_step};
+    for (int i = 0; i < 2 && states + i < op->input_count; i++)
+        run.states[i] =
+            build_reshape(op->b, op->inputs[states + i], SHAPE(lstm->batch, lstm->units));
     if (builder_failed(op->b)) return x;
-
-    Scan *scan = scan_begin(op->b, x->shape.dim[0], reverse);
-    Builder *b = scan_body(scan);
-    Tensor *h = scan_carry(scan, first_h), *c = scan_carry(scan, first_c), *gates[GATES];
-    Tensor *sums = build_dense(b, scan_slice(scan, x), from_input, bias, (Attributes){0});
-    sums = build_binary(b, BINARY_ADD, sums, build_dense(b, h, from_state, NULL, (Attributes){0}));
-    for (int i = 0; i < GATES; i++)
-        gates[i] = apply(b, i == CANDIDATE ? lstm->candidate : lstm->gate,
-                         build_slice(b, sums, 1, i * lstm->units, lstm->units, 1));
-    Tensor *kept = build_binary(b, BINARY_MUL, gates[FORGET], c);
-    Tensor *added = build_binary(b, BINARY_MUL, gates[INPUT], gates[CANDIDATE]);
-    Tensor *next_c = build_clamp(b, build_binary(b, BINARY_ADD, kept, added), lstm->cell_clamp);
-    Tensor *next_h = build_binary(b, BINARY_MUL, gates[OUTPUT], apply(b, lstm->output, next_c));
-    scan_next(scan, h, next_h);
-    scan_next(scan, c, next_c);
-    if (lstm->every_step) scan_collect(scan, next_h);
-    scan_end(scan);
-
+    Tensor *y = build_recurrent(op->b, &cell, &run);
     for (int i = 0; i < 2 && states + i < op->output_count; i++)
-        op->outputs[states + i] = as_blob(op->b, lstm, scan_last(scan, i ? c : h));
-    op->layer->macc += (int64_t)x->shape.dim[0] * lstm->batch *
-                       (tensor_count(from_input) + tensor_count(from_state) + 5 * lstm->units);
-    return lstm->every_step ? scan_stack(scan, next_h) : scan_last(scan, h);
+        op->outputs[states + i] = as_blob(op->b, lstm, run.states[i]);
+    op->layer->macc += shape_product(x->shape, 0, 2) * cell_macc(&cell);
+    return y;
 }
 
 Tensor *espresso_lstm(Op *op) {
     Builder *b = op->b;
     Shape shape = shape_at_rank(op->inputs[0]->shape, STORAGE_AXES);
-    float clip = op_float(op, "cell_clip_threshold", INFINITY);
-    if (clip <= 0) return op_refuse(op, "cell_clip_threshold");
-    Lstm lstm = {.batch = shape.dim[AXIS_N], .cell_clamp = CLAMP(-clip, clip)};
+    float clip = attr_real(op->a, "cell_clip_threshold", INFINITY);
+    if (clip <= 0) return attr_refuse(op->a, "cell_clip_threshold");
+    Lstm lstm = {.batch = shape.dim[AXIS_N], .cell = {CELL_LSTM, .cell_clamp = CLAMP(-clip, clip)}};
     lstm.units = op_size(op, "hidden_size");
     lstm.features = op_size(op, "input_size");
-    lstm.gate = read_function(op, "internal_nonlinearity_type");
-    lstm.candidate = read_function(op, "internal_nonlinearity_second_type");
-    lstm.output = read_function(op, "nonlinearity_type");
+    lstm.cell.functions[CELL_GATE] = read_function(op, "internal_nonlinearity_type");
+    lstm.cell.functions[CELL_CANDIDATE] = read_function(op, "internal_nonlinearity_second_type");
+    lstm.cell.functions[CELL_OUTPUT] = read_function(op, "nonlinearity_type");
     lstm.every_step = op_int(op, "encoder_output_sequence", 0);
     if (lstm.every_step) op_unconfirmed(op, "encoder_output_sequence");
     int32_t two_ways = op_int(op, "encoder_bidirectional_mode", 0);
-    if (two_ways != 0 && two_ways != 1) return op_refuse(op, "encoder_bidirectional_mode");
+    if (two_ways != 0 && two_ways != 1) return attr_refuse(op->a, "encoder_bidirectional_mode");
     int blobs = 3 + 2 * two_ways;
     if ((op->input_count != 1 && op->input_count != blobs) || op->output_count > blobs)
         return builder_fail(b, "it cannot have %d inputs and %d outputs", op->input_count,

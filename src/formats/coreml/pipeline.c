@@ -20,32 +20,21 @@ typedef struct {
     Preprocessing pixels;
 } NetInput;
 
-static float number_at(const json_t *object, const char *key, float otherwise) {
-    const json_t *value = json_object_get(object, key);
-    if (json_is_boolean(value)) return json_is_true(value);
-    return json_is_number(value) ? (float)json_number_value(value) : otherwise;
-}
-
 static void read_transform(Importer *im, const json_t *json, Preprocessing *p) {
-    static const char *const known[] = {"scale",  "bias_r",         "bias_g",     "bias_b",
-                                        "bias_a", "is_network_bgr", "center_mean"};
+    Attrs *a = attrs_new(im->b);
     const char *key;
     json_t *value;
-    json_object_foreach((json_t *)json, key, value) {
-        bool found = false;
-        for (int i = 0; i < COUNT_OF(known); i++) found |= !strcmp(key, known[i]);
-        if (!found || !(json_is_number(value) || json_is_boolean(value)) ||
-            (!strcmp(key, "center_mean") && number_at(json, key, 0) != 0))
-            error_set(im->error, "preprocessing with %.100s = %s is not supported", key,
-                      json_excerpt(im->region, value));
-    }
+    json_object_foreach((json_t *)json, key, value) attr_add_json(a, key, value);
     *p = (Preprocessing){true,
-                         number_at(json, "is_network_bgr", 0) != 0,
-                         number_at(json, "scale", 1),
-                         number_at(json, "bias_r", 0),
-                         number_at(json, "bias_g", 0),
-                         number_at(json, "bias_b", 0),
-                         number_at(json, "bias_a", 0)};
+                         attr_flag(a, "is_network_bgr", false),
+                         attr_real(a, "scale", 1),
+                         attr_real(a, "bias_r", 0),
+                         attr_real(a, "bias_g", 0),
+                         attr_real(a, "bias_b", 0),
+                         attr_real(a, "bias_a", 0)};
+    attr_require(a, "center_mean", 0);
+    attr_refuse_unread(a);
+    error_prefix(im->error, "its preprocessing");
 }
 
 /* The oldest nets have their preprocessing only in model/coremldata.bin. */
@@ -100,13 +89,7 @@ static const Shape *given_shape(const Importer *im, const char *name) {
 
 /* Ends the work on an input or output, turning an error into a blocker. */
 static Blob *settle(Importer *im, Blob *blob, const char *what, const char *name) {
-    if (im->error->failed) {
-        const char *message = region_format(im->region, "%s", im->error->message);
-        error_clear(im->error);
-        import_block(im, "%s '%.200s': %s", what, name, message);
-    } else if (blob) {
-        return blob;
-    }
+    if (!import_block_port(im, what, name) && blob) return blob;
     blob = NEW(im->region, Blob);
     blob->failed = true;
     return blob;
@@ -159,10 +142,9 @@ static Tensor *preprocess(Importer *im, Tensor *x, const Preprocessing *p) {
     if (channels == 1 && p->gray != 0) import_note(im, "unconfirmed: a grey image's bias");
     if (channels == 3) bias[1] = p->green, bias[2] = p->bgr ? p->red : p->blue;
     Tensor *image = build_cast(b, blob_to_image(b, x), TYPE_F32);
-    if (p->scale != 1) image = build_binary_scalar(b, BINARY_MUL, image, p->scale);
+    image = build_affine(b, image, p->scale, 0);
     if (bias[0] != 0 || bias[1] != 0 || bias[2] != 0)
-        image = build_binary(b, BINARY_ADD, image,
-                             build_constant(b, TYPE_F32, SHAPE(channels), NO_QUANT, bias));
+        image = build_add(b, image, build_constant(b, TYPE_F32, SHAPE(channels), NO_QUANT, bias));
     return image_to_blob(b, image, x);
 }
 
@@ -193,7 +175,7 @@ static Blob *plain_blob(Importer *im, const Map *blobs, const char *name) {
     if (!blob)
         error_set(im->error, "there is no such blob");
     else if (blob->value.kind != MASKED_NOT)
-        masked_refuse(im->b);
+        masked_refuse(im->b, blob->value);
     return settle(im, blob, "output", name);
 }
 

@@ -55,8 +55,7 @@ static Tensor *byte_rows(Op *op, const char *key, Type type, Shape shape) {
 }
 
 static Tensor *scaled_rows(Builder *b, Tensor *rows, Tensor *scales, Tensor *offsets, Shape shape) {
-    return build_reshape(
-        b, build_binary(b, BINARY_ADD, build_binary(b, BINARY_MUL, rows, scales), offsets), shape);
+    return build_reshape(b, build_add(b, build_mul(b, rows, scales), offsets), shape);
 }
 
 static Tensor *scaled_kernel(Op *op, const char *key, Type type, Shape shape) {
@@ -73,23 +72,25 @@ static Tensor *ranged_kernel(Op *op, Shape shape) {
     Tensor *ranges = op_floats(op, "quantization_ranges_blob", SHAPE(2, shape.dim[0], 1));
     Tensor *low = build_slice(b, ranges, 0, 0, 1, 1), *high = build_slice(b, ranges, 0, 1, 1, 1);
     return scaled_rows(b, build_binary_scalar(b, BINARY_DIV, rows, UINT8_MAX),
-                       build_binary(b, BINARY_SUB, high, low), low, shape);
+                       build_sub(b, high, low), low, shape);
 }
 
 Tensor *op_kernel(Op *op, Shape shape) {
-    if (op_has(op, "blob_weights")) return op_floats(op, "blob_weights", shape);
-    if (op_has(op, "blob_weights_f16")) return half_kernel(op, shape);
-    if (op_has(op, "weights.W_U8")) return scaled_kernel(op, "weights.W_U8", TYPE_U8, shape);
-    if (op_has(op, "weights.W_S8")) {
+    if (attr_find(op->a, "blob_weights")) return op_floats(op, "blob_weights", shape);
+    if (attr_find(op->a, "blob_weights_f16")) return half_kernel(op, shape);
+    if (attr_find(op->a, "weights.W_U8")) return scaled_kernel(op, "weights.W_U8", TYPE_U8, shape);
+    if (attr_find(op->a, "weights.W_S8")) {
         import_note(op->im, "unconfirmed: weights stored as W_S8");
         return scaled_kernel(op, "weights.W_S8", TYPE_I8, shape);
     }
-    if (op_has(op, "quantization_ranges_blob")) {
+    if (attr_find(op->a, "quantization_ranges_blob")) {
         import_note(op->im, "unconfirmed: weights stored with quantization_ranges_blob");
         return ranged_kernel(op, shape);
     }
-    if (json_object_size(json_object_get(op->source->json, "weights")))
-        return op_refuse(op, "weights");
+    const json_t *others = json_object_get(op->source->json, "weights");
+    if (json_object_size(others))
+        return builder_fail(op->b, "weights = %s is not supported",
+                            json_excerpt(op->im->region, others));
     return builder_fail(op->b, "it names no kernel in a known encoding (float32, float16, 8-bit)");
 }
 

@@ -6,15 +6,15 @@ static Tensor *features(Op *op) {
 }
 
 static Tensor *vector(Op *op, const char *name) {
-    return onnx_vector(op->b, onnx_floats(op, name, NO_INPUT));
+    return onnx_vector(op->b, attr_reals(op->a, name));
 }
 
 /* A map from class to probability is the tensor of probabilities, with the classes as labels. */
 static Tensor *zip_map(Op *op) {
     Region *region = op->b->region;
     Tensor *x = onnx_input(op, 0);
-    Strings labels = onnx_texts(op, "classlabels_strings");
-    Ints numbers = onnx_ints(op, "classlabels_int64s", NO_INPUT);
+    Strings labels = attr_texts(op->a, "classlabels_strings");
+    Ints numbers = attr_ints(op->a, "classlabels_int64s");
     for (int i = 0; i < numbers.count; i++)
         LIST_PUSH(region, labels, region_format(region, "%lld", (long long)numbers.at[i]));
     if (labels.count != shape_last(x->shape))
@@ -33,15 +33,12 @@ static Tensor *extract_features(Op *op) {
 static Tensor *scaler(Op *op) {
     Tensor *offset = vector(op, "offset"), *scale = vector(op, "scale");
     op->layer->params = tensor_count(offset) + tensor_count(scale);
-    return onnx_mul(op->b, onnx_sub(op->b, features(op), offset), scale);
+    return build_mul(op->b, build_sub(op->b, features(op), offset), scale);
 }
 
 static Tensor *normalizer(Op *op) {
-    Tensor *x = features(op);
-    int p = onnx_choice(op, "norm", "MAX L1 L2");
-    unsigned last = 1u << builder_axis(op->b, -1, x->shape.rank);
-    Tensor *norm = p ? onnx_norm(op, x, p, last) : build_reduce(op->b, REDUCE_MAX, x, last, true);
-    return onnx_divide_by_norm(op->b, x, norm);
+    static const int norms[] = {REDUCE_MAX, REDUCTION_L1, REDUCTION_L2};
+    return onnx_normalize(op->b, features(op), norms[attr_choice(op->a, "norm", "MAX L1 L2")], -1);
 }
 
 static Tensor *linear_scores(Op *op, int64_t count) {
@@ -53,19 +50,19 @@ static Tensor *linear_scores(Op *op, int64_t count) {
 }
 
 static Tensor *linear_regressor(Op *op) {
-    onnx_choice(op, "post_transform", "NONE");
-    return linear_scores(op, onnx_int(op, "targets", 1));
+    attr_choice(op->a, "post_transform", "NONE");
+    return linear_scores(op, attr_int(op->a, "targets", 1));
 }
 
 static Tensor *linear_classifier(Op *op) {
     enum { NONE, SOFTMAX, LOGISTIC };
     Builder *b = op->b;
-    Ints classes = onnx_ints(op, "classlabels_ints", NO_INPUT);
+    Ints classes = attr_ints(op->a, "classlabels_ints");
     if (!classes.count) return onnx_fail(op, "its classes must be integers");
-    if (onnx_floats(op, "intercepts", NO_INPUT).count != classes.count)
+    if (attr_reals(op->a, "intercepts").count != classes.count)
         return onnx_fail(op, "it must have a score for each class");
-    onnx_int(op, "multi_class", 0); /* how it was trained */
-    int transform = onnx_choice(op, "post_transform", "NONE SOFTMAX LOGISTIC");
+    attr_settle(op->a, "multi_class"); /* how it was trained */
+    int transform = attr_choice(op->a, "post_transform", "NONE SOFTMAX LOGISTIC");
     Tensor *scores = linear_scores(op, classes.count);
     onnx_output(op, 1,
                 transform == SOFTMAX    ? build_softmax(b, scores, -1)

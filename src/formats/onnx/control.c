@@ -111,7 +111,7 @@ static void end_scan(Op *op, const Scanning *s, const Value *carried, int carrie
 
 /* The numbers of an attribute that has one for each sequence, or is left out. */
 static const int64_t *for_each_sequence(Op *op, const char *name, int count) {
-    Ints given = onnx_ints(op, name, NO_INPUT);
+    Ints given = attr_ints(op->a, name);
     if (given.count && given.count == count) return given.at;
     if (given.count) onnx_fail(op, "%s has %d numbers for %d tensors", name, given.count, count);
     return NEW_ARRAY(op->b->region, int64_t, count);
@@ -120,7 +120,7 @@ static const int64_t *for_each_sequence(Op *op, const char *name, int count) {
 static Tensor *scan(Op *op) {
     Builder *b = op->b;
     if (op->opset < 9) return onnx_fail(op, "the batched Scan of opset 8 is not supported");
-    int64_t given = onnx_int(op, "num_scan_inputs", 0);
+    int64_t given = attr_int(op->a, "num_scan_inputs", 0);
     if (given < 1 || given > op->input_count || op->input_count - given > op->output_count)
         return onnx_fail(op, "num_scan_inputs does not fit its inputs and outputs");
     int sliced = (int)given, carried = op->input_count - sliced,
@@ -165,18 +165,14 @@ typedef struct {
     Tensor *condition; /* NULL if only the count ends it */
 } Loop;
 
-static Tensor *always(Builder *b) {
-    return build_filled(b, TYPE_BOOL, (Shape){0}, NO_QUANT, 1);
-}
-
 /* With `checks`, it fails unless the body's condition always holds. */
 static void loop_as_scan(const Loop *loop, int64_t trips, bool checks) {
     Op *op = loop->op;
     Scanning s = begin_scan(op, trips, 2 + loop->carried);
     Tensor *trip = scan_carry(s.scan, onnx_index(op->b, 0));
-    scan_next(s.scan, trip, onnx_affine(s.b, trip, 1, 1));
+    scan_next(s.scan, trip, build_affine(s.b, trip, 1, 1));
     s.inputs[0].tensor = trip;
-    s.inputs[1].tensor = always(op->b);
+    s.inputs[1].tensor = build_number(op->b, TYPE_BOOL, 1);
     for (int i = 2; i < 2 + loop->carried; i++)
         s.inputs[i].tensor = scan_carry(s.scan, onnx_input(op, i));
     const Value *results = run_graph(op, s.b, loop->body, s.inputs, 2 + loop->carried, trips);
@@ -198,7 +194,7 @@ static int64_t loop_written_out(const Loop *loop) {
     int count = 2 + loop->carried, stacked = op->output_count - loop->carried;
     Value *values = region_copy(b->region, op->inputs, (size_t)count * sizeof *values);
     Tensors *stacks = NEW_ARRAY(b->region, Tensors, stacked);
-    Tensor *holds = loop->condition ? loop->condition : always(b);
+    Tensor *holds = loop->condition ? loop->condition : build_number(b, TYPE_BOOL, 1);
     int64_t trip = 0;
     for (; trip < loop->most_trips; trip++) {
         if (!is_known(op, holds)) return refuse_open_ended(op), 0;

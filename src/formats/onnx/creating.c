@@ -3,12 +3,11 @@
 
 static Tensor *constant(Op *op) {
     Builder *b = op->b;
-    if (onnx_has(op, "value_float")) return build_scalar(b, onnx_float(op, "value_float", 0));
-    if (onnx_has(op, "value_floats"))
-        return onnx_vector(b, onnx_floats(op, "value_floats", NO_INPUT));
-    if (onnx_has(op, "value_int")) return onnx_index(b, onnx_int(op, "value_int", 0));
-    if (onnx_has(op, "value_ints")) {
-        Ints ints = onnx_ints(op, "value_ints", NO_INPUT);
+    if (attr_find(op->a, "value_float")) return build_scalar(b, attr_real(op->a, "value_float", 0));
+    if (attr_find(op->a, "value_floats")) return onnx_vector(b, attr_reals(op->a, "value_floats"));
+    if (attr_find(op->a, "value_int")) return onnx_index(b, attr_int(op->a, "value_int", 0));
+    if (attr_find(op->a, "value_ints")) {
+        Ints ints = attr_ints(op->a, "value_ints");
         return build_ints(b, TYPE_I64, ints.at, ints.count);
     }
     op->outputs[0].stored = onnx_tensor(op, "value");
@@ -35,37 +34,18 @@ static Tensor *constant_of_shape(Op *op) {
     return build_broadcast(op->b, onnx_fill_value(op), onnx_shape(op, onnx_ints(op, "shape", 0)));
 }
 
-Tensor *onnx_part_of_shape(Op *op, Tensor *sizes) {
-    return build_slice_python(op->b, sizes, 0, onnx_int(op, "start", 0),
-                              onnx_int(op, "end", tensor_count(sizes)), 1);
-}
-
 static Tensor *shape(Op *op) {
     Shape of = onnx_input(op, 0)->shape;
-    int64_t sizes[LIMIT_RANK] = {0};
-    for (int k = 0; k < of.rank; k++) sizes[k] = of.dim[k];
-    return onnx_part_of_shape(op, build_ints(op->b, TYPE_I64, sizes, of.rank));
+    return build_slice_python(op->b, build_sizes(op->b, TYPE_I64, of), 0,
+                              attr_int(op->a, "start", 0), attr_int(op->a, "end", of.rank), 1);
 }
 
 static Tensor *size(Op *op) {
     return onnx_index(op->b, tensor_count(onnx_input(op, 0)));
 }
 
-static double range_argument(Op *op, const char *name, int index) {
-    if (onnx_input(op, index)->type != TYPE_F32) return (double)onnx_one_int(op, name, index, 0);
-    Floats values = onnx_floats(op, name, index);
-    if (values.count != 1) onnx_fail(op, "its %s must be one number", name);
-    return values.count ? values.at[0] : 0;
-}
-
 static Tensor *range(Op *op) {
-    Builder *b = op->b;
-    double start = range_argument(op, "start", 0), limit = range_argument(op, "limit", 1);
-    double count = ceil((limit - start) / range_argument(op, "delta", 2));
-    if (!(fabs(count) <= INT32_MAX)) return onnx_fail(op, "it has no end, or too many elements");
-    Tensor *first = build_reshape(b, onnx_input(op, 0), (Shape){0});
-    Tensor *steps = build_cast(b, build_iota(b, (int64_t)MAX(count, 0)), first->type);
-    return onnx_add(b, first, onnx_mul(b, steps, build_reshape(b, onnx_input(op, 2), (Shape){0})));
+    return build_range(op->b, onnx_input(op, 0), onnx_input(op, 1), onnx_input(op, 2));
 }
 
 /* For each element of the last two axes, its column less its row. */
@@ -73,13 +53,14 @@ static Tensor *diagonal_numbers(Op *op, Shape of) {
     Builder *b = op->b;
     if (of.rank < 2) return onnx_fail(op, "its input must have two axes");
     Tensor *rows = build_expand_dims(b, build_iota(b, of.dim[of.rank - 2]), 1);
-    return build_cast(b, onnx_sub(b, build_iota(b, shape_last(of)), rows), TYPE_I64);
+    return build_cast(b, build_sub(b, build_iota(b, shape_last(of)), rows), TYPE_I64);
 }
 
 static Tensor *eye_like(Op *op) {
     Builder *b = op->b;
-    Tensor *x = onnx_input(op, 0), *diagonal = onnx_index(b, onnx_int(op, "k", 0));
-    Type type = onnx_has(op, "dtype") ? onnx_type(op->reader, onnx_int(op, "dtype", 0)) : x->type;
+    Tensor *x = onnx_input(op, 0), *diagonal = onnx_index(b, attr_int(op->a, "k", 0));
+    Type type =
+        attr_find(op->a, "dtype") ? onnx_type(op->reader, attr_int(op->a, "dtype", 0)) : x->type;
     return build_cast(b, build_binary(b, BINARY_EQUAL, diagonal_numbers(op, x->shape), diagonal),
                       type);
 }
@@ -89,9 +70,9 @@ static Tensor *triangle(Op *op) {
     Tensor *x = onnx_input(op, 0), *numbers = diagonal_numbers(op, x->shape);
     Tensor *k =
         onnx_has_input(op, 1) ? build_reshape(b, onnx_input(op, 1), (Shape){0}) : onnx_index(b, 0);
-    Tensor *kept = onnx_flag(op, "upper", true) ? build_binary(b, BINARY_LESS_EQUAL, k, numbers)
-                                                : build_binary(b, BINARY_LESS_EQUAL, numbers, k);
-    return build_select(b, kept, x, build_filled(b, x->type, (Shape){0}, NO_QUANT, 0));
+    Tensor *kept = attr_flag(op->a, "upper", true) ? build_binary(b, BINARY_LESS_EQUAL, k, numbers)
+                                                   : build_binary(b, BINARY_LESS_EQUAL, numbers, k);
+    return build_select(b, kept, x, build_number(b, x->type, 0));
 }
 
 enum { HANN, HAMMING, BLACKMAN };
@@ -102,8 +83,8 @@ static Tensor *cosine_window(Op *op) {
                                       [BLACKMAN] = {0.42, 0.5, 0.08}};
     const double *a = terms[op->row->variant];
     Shape of = SHAPE(saturate_i32(onnx_one_int(op, "size", 0, 0)));
-    double period = onnx_flag(op, "periodic", true) ? of.dim[0] : of.dim[0] - 1.0;
-    Type type = onnx_type(op->reader, onnx_int(op, "output_datatype", 1));
+    double period = attr_flag(op->a, "periodic", true) ? of.dim[0] : of.dim[0] - 1.0;
+    Type type = onnx_type(op->reader, attr_int(op->a, "output_datatype", 1));
     void *data = builder_alloc(op->b, type, of);
     for (int32_t i = 0; data && i < of.dim[0]; i++) {
         double angle = 2 * M_PI * i / period;

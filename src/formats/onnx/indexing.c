@@ -1,55 +1,29 @@
 /* Operators that pick or place elements by index. */
 #include "formats/onnx/reader.h"
 
-/* Constant indices in even steps are a slice, which the passes see through. */
-static Tensor *gather_as_slice(Builder *b, Tensor *x, Tensor *indices, int axis) {
-    int64_t count = tensor_count(indices), size = x->shape.dim[axis], first = 0, step = 1;
-    if (!tensor_is_fixed(indices) || indices->type == TYPE_F32 || indices->shape.rank > 1 || !count)
-        return NULL;
-    for (int64_t i = 0; i < count; i++) {
-        int64_t index = element_get_int(indices->type, tensor_data(indices), i);
-        if (index < -size || index >= size) return NULL;
-        if (index < 0) index += size;
-        if (i == 0) first = index;
-        if (i == 1) step = index - first;
-        if (!step || index != first + i * step) return NULL;
-    }
-    Tensor *slice = build_slice(b, x, axis, first, count, step);
-    return indices->shape.rank ? slice : build_squeeze(b, slice, axis);
-}
-
 static Tensor *gather(Op *op) {
-    Tensor *x = onnx_input(op, 0), *indices = onnx_input(op, 1);
-    int axis = onnx_axis(op, 0, x->shape.rank);
-    if (onnx_failed(op)) return x;
-    Tensor *slice = gather_as_slice(op->b, x, indices, axis);
-    return slice ? slice : build_gather(op->b, x, indices, axis, 0);
+    return build_gather(op->b, onnx_input(op, 0), onnx_input(op, 1), attr_int(op->a, "axis", 0), 0);
 }
 
 static Tensor *gather_elements(Op *op) {
     return build_gather_elements(op->b, onnx_input(op, 0), onnx_input(op, 1),
-                                 onnx_int(op, "axis", 0));
+                                 attr_int(op->a, "axis", 0));
 }
 
 static Tensor *gather_nd(Op *op) {
     return build_gather_nd(op->b, onnx_input(op, 0), onnx_input(op, 1),
-                           saturate_i32(onnx_int(op, "batch_dims", 0)));
+                           saturate_i32(attr_int(op->a, "batch_dims", 0)));
 }
 
 static Tensor *scatter_elements(Op *op) {
     return build_scatter_elements(op->b, onnx_input(op, 0), onnx_input(op, 1), onnx_input(op, 2),
-                                  onnx_int(op, "axis", 0),
-                                  onnx_choice(op, "reduction", "none add"));
+                                  attr_int(op->a, "axis", 0),
+                                  attr_choice(op->a, "reduction", "none add"));
 }
 
 static Tensor *scatter_nd(Op *op) {
     return build_scatter_nd(op->b, onnx_input(op, 0), onnx_input(op, 1), onnx_input(op, 2),
-                            onnx_choice(op, "reduction", "none add"));
-}
-
-Tensor *onnx_one_hot(Builder *b, Tensor *indices, int64_t depth, int axis) {
-    Tensor *places = onnx_along_axis(b, build_iota(b, depth), axis, indices->shape.rank);
-    return build_binary(b, BINARY_EQUAL, indices, build_cast(b, places, indices->type));
+                            attr_choice(op->a, "reduction", "none add"));
 }
 
 static Tensor *one_hot(Op *op) {
@@ -59,8 +33,8 @@ static Tensor *one_hot(Op *op) {
     int64_t depth = onnx_one_int(op, "depth", 1, 0);
     if (op->opset >= 11)
         indices = build_select(b, build_binary_scalar(b, BINARY_LESS, indices, 0),
-                               onnx_add(b, indices, onnx_index(b, depth)), indices);
-    Tensor *hot = onnx_one_hot(b, build_expand_dims(b, indices, axis), depth, axis);
+                               build_add(b, indices, onnx_index(b, depth)), indices);
+    Tensor *hot = build_one_hot(b, build_expand_dims(b, indices, axis), depth, axis);
     return build_select(b, hot, build_slice(b, values, 0, 1, 1, 1),
                         build_slice(b, values, 0, 0, 1, 1));
 }
@@ -69,11 +43,11 @@ static Tensor *top_k(Op *op) {
     Builder *b = op->b;
     Tensor *x = onnx_input(op, 0);
     int axis = onnx_axis(op, -1, x->shape.rank);
-    onnx_flag(op, "sorted", true); /* sorted is one of the orders that it allows */
+    attr_settle(op->a, "sorted"); /* sorted is one of the orders that it allows */
     Tensor *rows = build_move_axis(b, x, axis, -1), *keys = build_cast(b, rows, TYPE_F32);
     if (type_size(x->type) > 2 && x->type != TYPE_F32)
         import_note(op->reader->im, "TopK compares integers as float32, so exactly up to 2^24");
-    if (!onnx_flag(op, "largest", true)) keys = build_unary(b, UNARY_NEG, keys);
+    if (!attr_flag(op->a, "largest", true)) keys = build_unary(b, UNARY_NEG, keys);
     Tensor *indices = build_top_k(b, keys, onnx_one_int(op, "k", 1, -1));
     onnx_output(op, 1, build_cast(b, build_move_axis(b, indices, -1, axis), TYPE_I64));
     return build_move_axis(b, build_gather_elements(b, rows, indices, -1), -1, axis);
@@ -82,25 +56,23 @@ static Tensor *top_k(Op *op) {
 static Tensor *reverse_sequence(Op *op) {
     Builder *b = op->b;
     Tensor *x = onnx_input(op, 0);
-    int rank = x->shape.rank, time = builder_axis(b, onnx_int(op, "time_axis", 0), rank);
-    int batch = builder_axis(b, onnx_int(op, "batch_axis", 1), rank);
+    int rank = x->shape.rank, time = builder_axis(b, attr_int(op->a, "time_axis", 0), rank);
+    int batch = builder_axis(b, attr_int(op->a, "batch_axis", 1), rank);
     if (time + batch != 1) return onnx_fail(op, "its batch and time must be the first two axes");
     Tensor *lengths = build_expand_dims(b, build_cast(b, onnx_input(op, 1), TYPE_I32), 1);
     Tensor *steps = build_iota(b, x->shape.dim[time]);
-    Tensor *mirrored = onnx_sub(b, onnx_affine(b, lengths, 1, -1), steps);
+    Tensor *mirrored = build_sub(b, build_affine(b, lengths, 1, -1), steps);
     Tensor *indices =
         build_select(b, build_binary(b, BINARY_LESS, steps, lengths), mirrored, steps);
     Tensor *reversed = build_gather(b, build_move_axis(b, x, batch, 0), indices, 1, 1);
     return build_move_axis(b, reversed, 0, batch);
 }
 
-static Tensor *refuse_data_dependent(Op *op) {
-    return onnx_fail(op, "the shape of its result depends on run-time data%s", onnx_cut_advice(op));
-}
-
 /* The flat indices of a constant's elements that are not 0. */
 static Tensor *true_places(Op *op, const Tensor *x) {
-    if (!tensor_is_fixed(x)) return refuse_data_dependent(op);
+    if (!tensor_is_fixed(x))
+        return onnx_fail(op, "the shape of its result depends on run-time data%s",
+                         onnx_cut_advice(op));
     int64_t *places = builder_alloc(op->b, TYPE_I64, SHAPE((int32_t)tensor_count(x)));
     int32_t count = 0;
     for (int64_t i = 0; places && i < tensor_count(x); i++)
@@ -112,7 +84,7 @@ static Tensor *non_zero(Op *op) {
     Builder *b = op->b;
     Tensor *x = onnx_input(op, 0);
     if (!tensor_is_fixed(x) && x->shape.rank) {
-        onnx_begin_masked(op, x);
+        op->outputs[0].masked = masked_nonzero(b, x, true, "NonZero", onnx_cut_advice(op));
         return NULL;
     }
     Tensor *places = true_places(op, x), *rows[LIMIT_RANK] = {places};
@@ -125,8 +97,9 @@ static Tensor *non_zero(Op *op) {
 
 static Tensor *compress(Op *op) {
     Tensor *x = onnx_input(op, 0);
-    if (!onnx_has(op, "axis")) x = build_reshape(op->b, x, SHAPE(-1));
-    return build_gather(op->b, x, true_places(op, onnx_input(op, 1)), onnx_int(op, "axis", 0), 0);
+    if (!attr_find(op->a, "axis")) x = build_reshape(op->b, x, SHAPE(-1));
+    return build_gather(op->b, x, true_places(op, onnx_input(op, 1)), attr_int(op->a, "axis", 0),
+                        0);
 }
 
 const OnnxOperator onnx_indexing[] = {

@@ -3,7 +3,7 @@
 
 static Tensor *hardmax(Builder *b, Tensor *x, int64_t axis) {
     Tensor *index = build_reduce(b, REDUCE_ARG_MAX, x, 1u << axis, true);
-    return build_cast(b, onnx_one_hot(b, index, x->shape.dim[axis], (int)axis), x->type);
+    return build_cast(b, build_one_hot(b, index, x->shape.dim[axis], axis), x->type);
 }
 
 enum { SOFTMAX, LOG_SOFTMAX, HARDMAX };
@@ -30,19 +30,15 @@ static Tensor *per_channel(Op *op, int index, const Tensor *x) {
     if (x->shape.rank < 2 || tensor_count(vector) != x->shape.dim[1])
         return onnx_fail(op, "its input %d has %lld values, which does not fit the channels of %s",
                          index, (long long)tensor_count(vector), tensor_text(op->b->region, x));
-    return onnx_along_axis(op->b, vector, 1, x->shape.rank);
+    return build_along_axis(op->b, vector, 1, x->shape.rank);
 }
 
 static float epsilon(Op *op) {
-    return onnx_float(op, "epsilon", 1e-5f);
+    return attr_real(op->a, "epsilon", 1e-5f);
 }
 
 static Tensor *deviation(Op *op, Tensor *variance) {
-    return build_unary(op->b, UNARY_SQRT, onnx_affine(op->b, variance, 1, epsilon(op)));
-}
-
-static Tensor *mean_square(Builder *b, Tensor *x, unsigned axes) {
-    return build_reduce(b, REDUCE_MEAN, onnx_mul(b, x, x), axes, true);
+    return build_unary(op->b, UNARY_SQRT, build_affine(op->b, variance, 1, epsilon(op)));
 }
 
 static unsigned axes_from(int first, const Tensor *x) {
@@ -52,46 +48,46 @@ static unsigned axes_from(int first, const Tensor *x) {
 static Tensor *batch_norm(Op *op) {
     Builder *b = op->b;
     Tensor *x = onnx_input(op, 0);
-    onnx_float(op, "momentum", 0);
-    onnx_require(op, "spatial", 1);
-    onnx_require(op, "is_test", 1);
-    if (onnx_flag(op, "training_mode", false))
+    attr_settle(op->a, "momentum spatial=1 is_test=1");
+    if (attr_flag(op->a, "training_mode", false))
         return onnx_fail(op, "it is in training mode\n  export the model for inference");
-    Tensor *gain = onnx_div(b, per_channel(op, 1, x), deviation(op, per_channel(op, 4, x)));
-    Tensor *offset = onnx_sub(b, per_channel(op, 2, x), onnx_mul(b, per_channel(op, 3, x), gain));
+    Tensor *gain = build_div(b, per_channel(op, 1, x), deviation(op, per_channel(op, 4, x)));
+    Tensor *offset = build_sub(b, per_channel(op, 2, x), build_mul(b, per_channel(op, 3, x), gain));
     op->layer->params = 2 * tensor_count(gain);
     /* ST counts nothing for one that folds into the layer before it. */
     const Node *producer = x->producer;
     const char *source = producer && producer->origin ? producer->origin->layer->type : "";
     if (strcmp(source, "Conv") != 0 && strcmp(source, "Gemm") != 0)
         op->layer->macc = 2 * tensor_count(x);
-    return onnx_add(b, onnx_mul(b, x, gain), offset);
+    return build_add(b, build_mul(b, x, gain), offset);
 }
 
 static Tensor *standardize(Op *op, Tensor *x, unsigned axes) {
-    Tensor *centred = onnx_sub(op->b, x, build_reduce(op->b, REDUCE_MEAN, x, axes, true));
-    return onnx_div(op->b, centred, deviation(op, mean_square(op->b, centred, axes)));
+    Tensor *centred = build_sub(op->b, x, build_reduce(op->b, REDUCE_MEAN, x, axes, true));
+    return build_div(
+        op->b, centred,
+        deviation(op, build_reduction(op->b, REDUCTION_MEAN_SQUARE, centred, axes, true)));
 }
 
 static Tensor *instance_norm(Op *op) {
     Tensor *x = onnx_input(op, 0), *gain = per_channel(op, 1, x);
-    Tensor *y = onnx_mul(op->b, standardize(op, x, axes_from(2, x)), gain);
-    return onnx_add(op->b, y, per_channel(op, 2, x));
+    Tensor *y = build_mul(op->b, standardize(op, x, axes_from(2, x)), gain);
+    return build_add(op->b, y, per_channel(op, 2, x));
 }
 
 /* Before opset 21 the gain and the offset are by group, and after by channel. */
 static Tensor *group_norm(Op *op) {
     Builder *b = op->b;
     Tensor *x = onnx_input(op, 0);
-    int32_t groups = saturate_i32(onnx_int(op, "num_groups", 0));
-    onnx_int(op, "stash_type", 1);
+    int32_t groups = saturate_i32(attr_int(op->a, "num_groups", 0));
+    attr_settle(op->a, "stash_type");
     if (x->shape.rank < 2 || groups < 1 || x->shape.dim[1] % groups)
         return onnx_fail(op, "the channels of %s are not %d groups", tensor_text(b->region, x),
                          groups);
     Shape grouped = SHAPE(x->shape.dim[0], groups, x->shape.dim[1] / groups, -1);
     Tensor *y = standardize(op, build_reshape(b, x, grouped), 0xc);
     if (op->opset >= 21) y = build_reshape(b, y, x->shape);
-    y = onnx_add(b, onnx_mul(b, y, per_channel(op, 1, y)), per_channel(op, 2, y));
+    y = build_add(b, build_mul(b, y, per_channel(op, 1, y)), per_channel(op, 2, y));
     return build_reshape(b, y, x->shape);
 }
 
@@ -99,62 +95,57 @@ static Tensor *layer_norm(Op *op) {
     Builder *b = op->b;
     Tensor *x = onnx_input(op, 0), *offset = onnx_input(op, 2);
     int axis = onnx_axis(op, -1, x->shape.rank);
-    onnx_int(op, "stash_type", 1);
+    attr_settle(op->a, "stash_type");
     if (op->output_count > 1) {
         Tensor *mean = build_reduce(b, REDUCE_MEAN, x, axes_from(axis, x), true);
-        Tensor *variance = mean_square(b, onnx_sub(b, x, mean), axes_from(axis, x));
+        Tensor *variance = build_reduction(b, REDUCTION_MEAN_SQUARE, build_sub(b, x, mean),
+                                           axes_from(axis, x), true);
         onnx_output(op, 1, mean);
-        onnx_output(op, 2, onnx_div(b, build_scalar(b, 1), deviation(op, variance)));
+        onnx_output(op, 2, build_div(b, build_scalar(b, 1), deviation(op, variance)));
     }
-    Tensor *y = onnx_mul(b, build_layer_norm(b, x, axis, epsilon(op)), onnx_input(op, 1));
-    return offset ? onnx_add(b, y, offset) : y;
+    Tensor *y = build_mul(b, build_layer_norm(b, x, axis, epsilon(op)), onnx_input(op, 1));
+    return offset ? build_add(b, y, offset) : y;
 }
 
 static Tensor *rms_norm(Op *op) {
     Builder *b = op->b;
     Tensor *x = onnx_input(op, 0);
-    onnx_int(op, "stash_type", 1);
-    Tensor *square = mean_square(b, x, axes_from(onnx_axis(op, -1, x->shape.rank), x));
-    return onnx_mul(b, onnx_div(b, x, deviation(op, square)), onnx_input(op, 1));
+    attr_settle(op->a, "stash_type");
+    unsigned axes = axes_from(onnx_axis(op, -1, x->shape.rank), x);
+    Tensor *square = build_reduction(b, REDUCTION_MEAN_SQUARE, x, axes, true);
+    return build_mul(b, build_div(b, x, deviation(op, square)), onnx_input(op, 1));
 }
 
 static Tensor *mean_variance_norm(Op *op) {
     Builder *b = op->b;
     Tensor *x = onnx_input(op, 0);
-    Ints given = onnx_ints(op, "axes", NO_INPUT), usual = {(const int64_t[]){0, 2, 3}, 3, true};
+    Ints given = attr_ints(op->a, "axes"), usual = {(const int64_t[]){0, 2, 3}, 3, true};
     unsigned axes = onnx_axis_set(op, given.count ? given : usual, x->shape.rank);
-    Tensor *centred = onnx_sub(b, x, build_reduce(b, REDUCE_MEAN, x, axes, true));
-    Tensor *spread = build_unary(b, UNARY_SQRT, mean_square(b, centred, axes));
-    return onnx_div(b, centred, onnx_affine(b, spread, 1, 1e-9));
+    Tensor *centred = build_sub(b, x, build_reduce(b, REDUCE_MEAN, x, axes, true));
+    Tensor *spread =
+        build_unary(b, UNARY_SQRT, build_reduction(b, REDUCTION_MEAN_SQUARE, centred, axes, true));
+    return build_div(b, centred, build_affine(b, spread, 1, 1e-9));
 }
 
-Tensor *onnx_divide_by_norm(Builder *b, Tensor *x, Tensor *norm) {
+Tensor *onnx_normalize(Builder *b, Tensor *x, int reduction, int64_t axis) {
+    Tensor *norm = build_reduction(b, reduction, x, builder_axes(b, &axis, 1, x->shape.rank), true);
     Tensor *is_zero = build_binary_scalar(b, BINARY_EQUAL, norm, 0);
-    return onnx_div(b, x, build_select(b, is_zero, build_scalar(b, 1), norm));
+    return build_div(b, x, build_select(b, is_zero, build_scalar(b, 1), norm));
 }
 
 static Tensor *lp_norm(Op *op) {
-    Tensor *x = onnx_input(op, 0);
-    Tensor *norm = onnx_norm(op, x, onnx_int(op, "p", 2), 1u << onnx_axis(op, -1, x->shape.rank));
-    return onnx_divide_by_norm(op->b, x, norm);
+    int64_t p = attr_int(op->a, "p", 2);
+    if (p != 1 && p != 2) return attr_refuse(op->a, "p");
+    return onnx_normalize(op->b, onnx_input(op, 0), p == 1 ? REDUCTION_L1 : REDUCTION_L2,
+                          attr_int(op->a, "axis", -1));
 }
 
-/* The mean over neighbouring channels is a pool along the rows of [pixels, channels, 1]. */
 static Tensor *local_response_norm(Op *op) {
-    Builder *b = op->b;
-    Tensor *x = build_move_axis(b, onnx_input(op, 0), 1, -1);
-    int64_t size = onnx_int(op, "size", 0);
-    if (size < 1 || size > LIMIT_WINDOW) return onnx_fail(op, "its size is %lld", (long long)size);
-    Attributes mean = {.pool = {.kind = POOL_AVERAGE,
-                                .window = window_of(1, (int32_t)size),
-                                .count_padding = true}};
-    mean.pool.window.before[1] = (int32_t)(size - 1) / 2;
-    mean.pool.window.after[1] = (int32_t)size / 2;
-    Tensor *squares = build_reshape(b, onnx_mul(b, x, x), SHAPE(1, -1, shape_last(x->shape), 1));
-    Tensor *base = onnx_affine(b, build_reshape(b, build_pool(b, squares, mean), x->shape),
-                               onnx_float(op, "alpha", 1e-4f), onnx_float(op, "bias", 1));
-    Tensor *divisor = build_binary_scalar(b, BINARY_POW, base, onnx_float(op, "beta", 0.75f));
-    return build_move_axis(b, onnx_div(b, x, divisor), -1, 1);
+    Tensor *y = build_local_response_norm(op->b, build_move_axis(op->b, onnx_input(op, 0), 1, -1),
+                                          attr_required(op->a, "size"), attr_real(op->a, "bias", 1),
+                                          attr_real(op->a, "alpha", 1e-4f),
+                                          attr_real(op->a, "beta", 0.75f));
+    return build_move_axis(op->b, y, -1, 1);
 }
 
 const OnnxOperator onnx_normalizations[] = {

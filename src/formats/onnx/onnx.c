@@ -38,12 +38,7 @@ static Tensor *declare_input(Scope *scope, const OnnxGraph *graph, const OnnxPor
     if (type) input.type = onnx_type(scope->reader, type->element);
     if (!input.unranked && type->shape->n_axes > LIMIT_RANK)
         error_set(im->error, "it has %zu axes; the limit is %d", type->shape->n_axes, LIMIT_RANK);
-    if (im->error->failed) {
-        const char *message = region_format(im->region, "%s", im->error->message);
-        error_clear(im->error);
-        import_block(im, "input '%.200s': %s", port->name, message);
-        return NULL;
-    }
+    if (import_block_port(im, "input", port->name)) return NULL;
     if (!input.unranked) declare_shape(im->region, type->shape, &input);
     input.quant = onnx_input_quant(scope, graph, port->name, input.type);
     return import_input(im, &input);

@@ -27,12 +27,12 @@ static Tensor *matmul(Op *op) {
 Tensor *onnx_gemm(Op *op, Tensor *x, Tensor *y, Tensor *addend, float beta) {
     Builder *b = op->b;
     if (x->shape.rank != 2 || y->shape.rank != 2) return onnx_fail(op, "it takes two matrices");
-    if (onnx_flag(op, "transA", false)) x = build_move_axis(b, x, 0, 1);
-    int out_axis = onnx_flag(op, "transB", false) ? 0 : 1;
+    if (attr_flag(op->a, "transA", false)) x = build_move_axis(b, x, 0, 1);
+    int out_axis = attr_flag(op->a, "transB", false) ? 0 : 1;
     int32_t columns = y->shape.dim[out_axis];
-    float alpha = onnx_float(op, "alpha", 1);
-    if (op->opset < 7) onnx_flag(op, "broadcast", true);
-    addend = addend && beta != 0 ? onnx_affine(b, addend, beta, 0) : NULL;
+    float alpha = attr_real(op->a, "alpha", 1);
+    if (op->opset < 7) attr_settle(op->a, "broadcast");
+    addend = addend && beta != 0 ? build_affine(b, addend, beta, 0) : NULL;
     onnx_count_weights(op, y, addend);
     op->layer->macc = x->shape.dim[0] * (tensor_count(y) + (addend ? columns : 0));
     Tensor *product;
@@ -40,33 +40,32 @@ Tensor *onnx_gemm(Op *op, Tensor *x, Tensor *y, Tensor *addend, float beta) {
         bool is_bias = addend && tensor_is_fixed(addend) && tensor_count(addend) == columns &&
                        shape_last(addend->shape) == columns;
         Tensor *bias = is_bias ? build_reshape(b, addend, SHAPE(columns)) : NULL;
-        product = dense(op, x, onnx_affine(b, y, alpha, 0), out_axis, bias);
+        product = dense(op, x, build_affine(b, y, alpha, 0), out_axis, bias);
         if (is_bias) return product;
     } else {
-        product = onnx_affine(b, build_matmul(b, x, build_move_axis(b, y, out_axis, 1), NO_QUANT),
-                              alpha, 0);
+        product = build_affine(b, build_matmul(b, x, build_move_axis(b, y, out_axis, 1), NO_QUANT),
+                               alpha, 0);
     }
-    return addend ? onnx_add(b, product, addend) : product;
+    return addend ? build_add(b, product, addend) : product;
 }
 
 static Tensor *gemm(Op *op) {
     return onnx_gemm(op, onnx_input(op, 0), onnx_input(op, 1), onnx_input(op, 2),
-                     onnx_float(op, "beta", 1));
+                     attr_real(op->a, "beta", 1));
 }
 
 static Tensor *fused_matmul(Op *op) {
     Tensor *x = onnx_input(op, 0), *y = onnx_input(op, 1);
-    onnx_require(op, "transBatchA", 0);
-    onnx_require(op, "transBatchB", 0);
-    if (onnx_flag(op, "transA", false)) x = build_move_axis(op->b, x, -2, -1);
-    if (onnx_flag(op, "transB", false)) y = build_move_axis(op->b, y, -2, -1);
-    return onnx_affine(op->b, onnx_matmul(op, x, y), onnx_float(op, "alpha", 1), 0);
+    attr_settle(op->a, "transBatchA=0 transBatchB=0");
+    if (attr_flag(op->a, "transA", false)) x = build_move_axis(op->b, x, -2, -1);
+    if (attr_flag(op->a, "transB", false)) y = build_move_axis(op->b, y, -2, -1);
+    return build_affine(op->b, onnx_matmul(op, x, y), attr_real(op->a, "alpha", 1), 0);
 }
 
 static Tensor *einsum(Op *op) {
     int first_new = op->b->graph->nodes.count;
     Tensor *y =
-        build_einsum(op->b, onnx_text(op, "equation", ""), onnx_inputs(op), op->input_count);
+        build_einsum(op->b, attr_text(op->a, "equation", ""), onnx_inputs(op), op->input_count);
     for (int n = first_new; n < op->b->graph->nodes.count; n++) {
         const Node *node = op->b->graph->nodes.items[n];
         if (node->op == OP_MATMUL || node->op == OP_CONV)

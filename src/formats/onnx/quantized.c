@@ -60,7 +60,7 @@ static Tensor *spread(Builder *b, const Scaling *s, Tensor *values, const Tensor
     if (tensor_count(values) != x->shape.dim[axis])
         return builder_fail(b, "it has %lld scales or zero points for axis %d of %s",
                             (long long)tensor_count(values), axis, tensor_text(b->region, x));
-    return onnx_along_axis(b, values, axis, x->shape.rank);
+    return build_along_axis(b, values, axis, x->shape.rank);
 }
 
 static Tensor *dequantize(Op *op, int index, Scaling s) {
@@ -73,8 +73,8 @@ static Tensor *dequantize(Op *op, int index, Scaling s) {
         return build_dequantize(b, build_to_signed(b, x));
     }
     Tensor *y = build_cast(b, onnx_input(op, index), TYPE_F32);
-    if (s.zero) y = onnx_sub(b, y, spread(b, &s, s.zero, x));
-    return onnx_mul(b, y, spread(b, &s, s.scale, x));
+    if (s.zero) y = build_sub(b, y, spread(b, &s, s.zero, x));
+    return build_mul(b, y, spread(b, &s, s.scale, x));
 }
 
 /* Sets the node's first output. */
@@ -85,8 +85,8 @@ static Tensor *quantize(Op *op, Tensor *x, Scaling s, Type type) {
     x = build_cast(b, x, TYPE_F32);
     Quant quant = quant_of(&s, type);
     if (quant.scale == 0 || tensor_is_fixed(x)) {
-        Tensor *y = build_unary(b, UNARY_ROUND, onnx_div(b, x, spread(b, &s, s.scale, x)));
-        return build_cast(b, s.zero ? onnx_add(b, y, spread(b, &s, s.zero, x)) : y, type);
+        Tensor *y = build_unary(b, UNARY_ROUND, build_div(b, x, spread(b, &s, s.scale, x)));
+        return build_cast(b, s.zero ? build_add(b, y, spread(b, &s, s.zero, x)) : y, type);
     }
     if (type == TYPE_I16) return build_quantize(b, x, type, quant, true);
     op->outputs[0] = (Value){.tensor = build_quantize(b, x, TYPE_I8, for_int8(quant, type), true),
@@ -95,26 +95,26 @@ static Tensor *quantize(Op *op, Tensor *x, Scaling s, Type type) {
 }
 
 static Scaling declared_scaling(Op *op) {
-    Scaling s = scaling_at(op, 1, onnx_int(op, "axis", 1));
-    s.block = onnx_int(op, "block_size", 0);
+    Scaling s = scaling_at(op, 1, attr_int(op->a, "axis", 1));
+    s.block = attr_int(op->a, "block_size", 0);
     return s;
 }
 
 static Tensor *quantize_linear(Op *op) {
     enum { UINT8 = 2 };
     Scaling s = declared_scaling(op);
-    onnx_flag(op, "saturate", true); /* for float8 */
-    onnx_require(op, "precision", 0);
+    attr_flag(op->a, "saturate", true); /* for float8 */
+    attr_require(op->a, "precision", 0);
     const OnnxTensor *zero = s.zero ? op->inputs[2].stored : NULL;
     if (zero && onnx_is_narrow(zero->type))
         return onnx_fail(op, "quantising to 4 bits is not supported");
-    int64_t element = onnx_int(op, "output_dtype", 0);
+    int64_t element = attr_int(op->a, "output_dtype", 0);
     return quantize(op, onnx_input(op, 0), s,
                     s.zero ? s.zero->type : onnx_type(op->reader, element ? element : UINT8));
 }
 
 static Tensor *dequantize_linear(Op *op) {
-    int64_t element = onnx_int(op, "output_dtype", 0);
+    int64_t element = attr_int(op->a, "output_dtype", 0);
     if (element && onnx_type(op->reader, element) != TYPE_F32)
         return onnx_fail(op, "it must give floats");
     return dequantize(op, 0, declared_scaling(op));
@@ -125,9 +125,9 @@ static Tensor *quantize_dynamically(Op *op) {
     Tensor *x = onnx_input(op, 0), *flat = build_reshape(b, x, SHAPE(-1));
     Tensor *low = build_clamp(b, build_reduce(b, REDUCE_MIN, flat, 1, false), CLAMP(-INFINITY, 0));
     Tensor *high = build_clamp(b, build_reduce(b, REDUCE_MAX, flat, 1, false), RELU);
-    Tensor *scale = build_binary_scalar(b, BINARY_DIV, onnx_sub(b, high, low), UINT8_MAX);
+    Tensor *scale = build_binary_scalar(b, BINARY_DIV, build_sub(b, high, low), UINT8_MAX);
     scale = build_select(b, build_binary(b, BINARY_EQUAL, high, low), build_scalar(b, 1), scale);
-    Tensor *zero = build_unary(b, UNARY_ROUND, onnx_div(b, build_unary(b, UNARY_NEG, low), scale));
+    Tensor *zero = build_unary(b, UNARY_ROUND, build_div(b, build_unary(b, UNARY_NEG, low), scale));
     Scaling s = {.scale = scale, .zero = build_cast(b, zero, TYPE_U8)};
     onnx_output(op, 1, s.scale);
     onnx_output(op, 2, s.zero);
@@ -153,9 +153,10 @@ static Tensor *quantize_result(Op *op, Tensor *y, int index, int like) {
 static Tensor *real_bias(Op *op, int index) {
     Builder *b = op->b;
     if (!onnx_has_input(op, index) || onnx_failed(op)) return NULL;
-    Tensor *bias = onnx_input(op, index), *unit = onnx_mul(b, onnx_input(op, 1), onnx_input(op, 4));
+    Tensor *bias = onnx_input(op, index),
+           *unit = build_mul(b, onnx_input(op, 1), onnx_input(op, 4));
     op->layer->param_bytes = tensor_count(bias) * (type_size(bias->type) - 1);
-    return onnx_mul(b, build_cast(b, bias, TYPE_F32), build_reshape(b, unit, SHAPE(-1)));
+    return build_mul(b, build_cast(b, bias, TYPE_F32), build_reshape(b, unit, SHAPE(-1)));
 }
 
 static Tensor *linear_conv(Op *op) {
@@ -170,8 +171,8 @@ static Tensor *linear_matmul(Op *op) {
 
 static Tensor *linear_gemm(Op *op) {
     Tensor *x = real_input(op, 0, 0),
-           *y = real_input(op, 3, onnx_flag(op, "transB", false) ? 0 : 1);
-    y = onnx_gemm(op, x, y, real_bias(op, 6), onnx_float(op, "alpha", 1));
+           *y = real_input(op, 3, attr_flag(op->a, "transB", false) ? 0 : 1);
+    y = onnx_gemm(op, x, y, real_bias(op, 6), attr_real(op->a, "alpha", 1));
     return onnx_has_input(op, 7) ? quantize_result(op, y, 7, 0) : y;
 }
 
@@ -187,17 +188,17 @@ static Tensor *linear_sigmoid(Op *op) {
 
 static Tensor *linear_leaky_relu(Op *op) {
     Tensor *x = real_input(op, 0, 1);
-    float alpha = onnx_float(op, "alpha", 0.01f);
+    float alpha = attr_real(op->a, "alpha", 0.01f);
     return quantize_result(op, build_unary_alpha(op->b, UNARY_LEAKY_RELU, x, alpha), 3, 0);
 }
 
 static Tensor *linear_softmax(Op *op) {
     Tensor *x = real_input(op, 0, 1);
-    return quantize_result(op, onnx_softmax(op, x, onnx_int(op, "opset", 13), -1), 3, 0);
+    return quantize_result(op, onnx_softmax(op, x, attr_int(op->a, "opset", 13), -1), 3, 0);
 }
 
 static Tensor *linear_pool(Op *op) {
-    int channels = onnx_flag(op, "channels_last", false) ? -1 : 1;
+    int channels = attr_flag(op->a, "channels_last", false) ? -1 : 1;
     Tensor *x = build_move_axis(op->b, real_input(op, 0, 1), channels, 1);
     x = op->row->variant ? onnx_global_pool(op, REDUCE_MEAN, x) : onnx_average_pool(op, x);
     return quantize_result(op, build_move_axis(op->b, x, 1, channels), 3, 0);
@@ -207,7 +208,7 @@ static Tensor *linear_concat(Op *op) {
     Tensors pieces = {0};
     for (int i = 2; i < op->input_count; i += 3)
         LIST_PUSH(op->b->region, pieces, real_input(op, i, 1));
-    Tensor *y = build_concat(op->b, pieces.items, pieces.count, onnx_int(op, "axis", 0));
+    Tensor *y = build_concat(op->b, pieces.items, pieces.count, attr_int(op->a, "axis", 0));
     return quantize_result(op, y, 0, 2);
 }
 

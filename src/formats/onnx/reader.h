@@ -3,7 +3,8 @@
 #pragma once
 
 #include "base/arithmetic.h"
-#include "base/map.h"
+#include "build/functions.h"
+#include "formats/attributes.h"
 #include "formats/import.h"
 #include "formats/masked.h"
 
@@ -38,9 +39,7 @@ typedef struct {
     bool is_unsigned; /* the file's tensor is uint8, and this is its quantised int8 twin */
     bool left_out;    /* an optional input */
     Strings labels;
-    Masked masked;          /* unless its kind is MASKED_NOT */
-    bool is_transposed;     /* the coordinates are [rank, N], as NonZero gives them */
-    const char *cut_advice; /* of that NonZero */
+    Masked masked; /* unless its kind is MASKED_NOT */
 } Value;
 
 typedef struct Scope {
@@ -61,7 +60,7 @@ typedef struct Op {
     const struct OnnxOperator *row;
     Layer *layer;
     int64_t opset;
-    Map attributes; /* by name */
+    Attrs *a;
     Value *inputs, *outputs;
     int input_count, output_count;
     bool blocked; /* a node inside it has failed, and that has been reported */
@@ -136,18 +135,7 @@ const char *onnx_cut_advice(const Op *op);
  * file's order. */
 int *onnx_order_nodes(Reader *reader, const Body *body, int *count);
 
-/* op.c. The accessors of attributes record what has been read: any other is refused. */
-
-typedef struct {
-    const int64_t *at;
-    int count;
-    bool given;
-} Ints;
-
-typedef struct {
-    const float *at;
-    int count;
-} Floats;
+/* op.c */
 
 /* As the file has it, with its scale if it has one. The dummy, with an error, for a sequence. */
 Tensor *value_tensor(Scope *scope, const Value *value);
@@ -156,7 +144,6 @@ Tensor *value_numbers(Scope *scope, const Value *value);
 
 void onnx_bind_attributes(Op *op);
 void onnx_add_attribute(Op *op, const OnnxAttribute *attribute);
-void onnx_refuse_unread_attributes(Op *op);
 bool onnx_failed(const Op *op);
 #define onnx_fail(op, ...) builder_fail((op)->b, __VA_ARGS__)
 
@@ -169,25 +156,14 @@ Tensor **onnx_inputs(Op *op);
 /* Does nothing if the node has no such output. */
 void onnx_output(Op *op, int index, Tensor *tensor);
 
-bool onnx_has(const Op *op, const char *name);
-int64_t onnx_int(Op *op, const char *name, int64_t otherwise);
-bool onnx_flag(Op *op, const char *name, bool otherwise);
-float onnx_float(Op *op, const char *name, float otherwise);
-const char *onnx_text(Op *op, const char *name, const char *otherwise);
-Strings onnx_texts(Op *op, const char *name);
-/* The index of the attribute's text among the words of `choices`; the first is the default. */
-int onnx_choice(Op *op, const char *name, const char *choices);
 /* NULL if it is left out. */
 const OnnxTensor *onnx_tensor(Op *op, const char *name);
 /* NULL after an error. */
 const OnnxGraph *onnx_graph(Op *op, const char *name);
 /* The attribute "axis", as an index below `rank`. */
 int onnx_axis(Op *op, int64_t otherwise, int rank);
-/* Refuses any value but the usual one. */
-void onnx_require(Op *op, const char *name, int64_t usual);
 
 /* These take an attribute or, as later opsets have it, the constant input `index`. */
-enum { NO_INPUT = -1 };
 Ints onnx_ints(Op *op, const char *name, int index);
 Floats onnx_floats(Op *op, const char *name, int index);
 int64_t onnx_one_int(Op *op, const char *name, int index, int64_t otherwise);
@@ -196,44 +172,13 @@ unsigned onnx_axis_set(Op *op, Ints axes, int rank);
 /* Sizes may be negative. */
 Shape onnx_shape(Op *op, Ints sizes);
 
-/* Operators that others are built from. */
-
-static inline Tensor *onnx_add(Builder *b, Tensor *x, Tensor *y) {
-    return build_binary(b, BINARY_ADD, x, y);
-}
-
-static inline Tensor *onnx_sub(Builder *b, Tensor *x, Tensor *y) {
-    return build_binary(b, BINARY_SUB, x, y);
-}
-
-static inline Tensor *onnx_mul(Builder *b, Tensor *x, Tensor *y) {
-    return build_binary(b, BINARY_MUL, x, y);
-}
-
-static inline Tensor *onnx_div(Builder *b, Tensor *x, Tensor *y) {
-    return build_binary(b, BINARY_DIV, x, y);
-}
-
-/* arithmetic.c: UNARY_ABS, UNARY_NEG or UNARY_SIGN, of integers too. */
-Tensor *onnx_signed_unary(Builder *b, UnaryKind kind, Tensor *x);
-
-/* activations.c */
-
-typedef struct {
-    int kind;
-    float alpha, beta;
-} OnnxActivation;
-
-/* gain * x + offset, leaving out what changes nothing. */
-Tensor *onnx_affine(Builder *b, Tensor *x, double gain, double offset);
-/* By its operator's name, with the next of `alphas` and `betas` if it takes them. */
-OnnxActivation onnx_find_activation(Builder *b, const char *name, Floats *alphas, Floats *betas);
-Tensor *onnx_activate(Builder *b, OnnxActivation activation, Tensor *x);
+/* activations.c: by its operator's name, with the next of `alphas` and `betas` if it takes them. */
+Function onnx_find_activation(Builder *b, const char *name, Floats *alphas, Floats *betas);
+/* The operator whose row holds a Function's kind. */
+Tensor *onnx_function(Op *op);
 
 /* shaping.c */
 
-/* A vector as a tensor of that rank, lying along `axis`. */
-Tensor *onnx_along_axis(Builder *b, Tensor *vector, int axis, int rank);
 /* A matrix whose columns are the axes from `axis` on. */
 Tensor *onnx_flatten(Builder *b, Tensor *x, int axis);
 Tensors onnx_split(Op *op, Tensor *x, int axis, Ints sizes);
@@ -245,30 +190,20 @@ Tensor *onnx_vector(Builder *b, Floats values);
 Tensor *onnx_index(Builder *b, int64_t value);
 /* The scalar that a ConstantOfShape repeats. */
 Tensor *onnx_fill_value(Op *op);
-/* Those of `sizes` that a Shape asks for. */
-Tensor *onnx_part_of_shape(Op *op, Tensor *sizes);
 
 /* masked_fill.c */
 
-/* Sets the output of a NonZero of `x`. */
-void onnx_begin_masked(Op *op, Tensor *x);
-bool onnx_reads_masked(const Op *op);
+/* NULL if the node reads no part of a masked fill. */
+const Masked *onnx_masked_input(const Op *op);
 /* Refuses an operator that reads a part of a masked fill and can have no place in one. */
 void onnx_check_masked(Op *op);
 /* Stands in for the `import` of an operator that has passed that check. */
 Tensor *onnx_continue_masked(Op *op);
-Tensor *onnx_refuse_masked(Builder *b, const Value *value);
-
-/* indexing.c: whether each place along `axis`, where `indices` has a size of 1, is the index. */
-Tensor *onnx_one_hot(Builder *b, Tensor *indices, int64_t depth, int axis);
-
-/* reductions.c: the axes stay. */
-Tensor *onnx_norm(Op *op, Tensor *x, int64_t p, unsigned axes);
 
 /* normalizations.c */
 Tensor *onnx_softmax(Op *op, Tensor *x, int64_t opset, int64_t usual_axis);
-/* Where the norm is 0, x stays. */
-Tensor *onnx_divide_by_norm(Builder *b, Tensor *x, Tensor *norm);
+/* Divides x by that reduction along the axis, unless it is 0. */
+Tensor *onnx_normalize(Builder *b, Tensor *x, int reduction, int64_t axis);
 
 /* windows.c. Channels are first; `bias` may be NULL. */
 Tensor *onnx_conv(Op *op, Tensor *x, Tensor *weights, Tensor *bias);

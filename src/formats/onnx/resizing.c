@@ -110,9 +110,9 @@ static Tensor *interpolate_axis(Builder *b, const Resize *r, Tensor *x, int axis
     for (int32_t tap = 0; tap < 2 * reach && !builder_failed(b); tap++) {
         Tensor *places = build_constant(b, TYPE_I32, SHAPE(count), NO_QUANT, indices + tap * count);
         Tensor *gains = onnx_vector(b, (Floats){weights + tap * count, count});
-        Tensor *term = onnx_mul(b, build_gather(b, x, places, axis, 0),
-                                onnx_along_axis(b, gains, axis, x->shape.rank));
-        sum = tap ? onnx_add(b, sum, term) : term;
+        Tensor *term = build_mul(b, build_gather(b, x, places, axis, 0),
+                                 build_along_axis(b, gains, axis, x->shape.rank));
+        sum = tap ? build_add(b, sum, term) : term;
     }
     return sum;
 }
@@ -149,10 +149,10 @@ static void set_axis(Op *op, Resize *r, int axis, float scale, double size) {
 }
 
 static void read_sizes(Op *op, Resize *r, Floats scales, Ints sizes) {
-    Ints axes = onnx_ints(op, "axes", NO_INPUT);
+    Ints axes = attr_ints(op->a, "axes");
     int count = axes.count ? axes.count : r->from.rank, listed[LIMIT_RANK] = {0};
-    AspectPolicy policy =
-        (AspectPolicy)onnx_choice(op, "keep_aspect_ratio_policy", "stretch not_larger not_smaller");
+    AspectPolicy policy = (AspectPolicy)attr_choice(op->a, "keep_aspect_ratio_policy",
+                                                    "stretch not_larger not_smaller");
     onnx_axis_set(op, axes, r->from.rank);
     if (scales.count + sizes.count != count || (scales.count && sizes.count))
         onnx_fail(op, "it needs either %d scales or %d sizes", count, count);
@@ -175,20 +175,20 @@ static void read_sizes(Op *op, Resize *r, Floats scales, Ints sizes) {
 }
 
 static void read_sampling(Op *op, Resize *r) {
-    r->transform = (Transform)onnx_choice(op, "coordinate_transformation_mode",
+    r->transform = (Transform)attr_choice(op->a, "coordinate_transformation_mode",
                                           "half_pixel asymmetric align_corners pytorch_half_pixel "
                                           "half_pixel_symmetric tf_half_pixel_for_nn");
-    r->rounding = (Rounding)onnx_choice(op, "nearest_mode",
+    r->rounding = (Rounding)attr_choice(op->a, "nearest_mode",
                                         "round_prefer_floor round_prefer_ceil floor ceil");
-    r->cubic_coefficient = onnx_float(op, "cubic_coeff_a", -0.75f);
-    r->exclude_outside = onnx_flag(op, "exclude_outside", false);
-    r->antialias = onnx_flag(op, "antialias", false) && r->mode != NEAREST;
-    onnx_float(op, "extrapolation_value", 0); /* this and the region are for tf_crop_and_resize */
+    r->cubic_coefficient = attr_real(op->a, "cubic_coeff_a", -0.75f);
+    r->exclude_outside = attr_flag(op->a, "exclude_outside", false);
+    r->antialias = attr_flag(op->a, "antialias", false) && r->mode != NEAREST;
+    attr_settle(op->a, "extrapolation_value"); /* with the region, for tf_crop_and_resize */
 }
 
 static Tensor *resize(Op *op) {
     Tensor *x = onnx_input(op, 0);
-    Resize r = {.mode = (Mode)onnx_choice(op, "mode", "nearest linear cubic"),
+    Resize r = {.mode = (Mode)attr_choice(op->a, "mode", "nearest linear cubic"),
                 .transform = ASYMMETRIC,
                 .rounding = FLOOR_IF_GROWING,
                 .from = x->shape,

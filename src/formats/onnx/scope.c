@@ -2,23 +2,15 @@
 #include "base/text.h"
 #include "formats/onnx/reader.h"
 
-static const OnnxOperator *const families[] = {
-    onnx_windows,  onnx_arithmetic, onnx_shaping,        onnx_activations, onnx_creating,
-    onnx_indexing, onnx_products,   onnx_normalizations, onnx_quantized,   onnx_reductions,
-    onnx_resizing, onnx_recurrent,  onnx_control,        onnx_sequences,   onnx_classical,
-};
+static const void *const families[] = {
+    onnx_windows,   onnx_arithmetic, onnx_shaping,   onnx_activations,
+    onnx_creating,  onnx_indexing,   onnx_products,  onnx_normalizations,
+    onnx_quantized, onnx_reductions, onnx_resizing,  onnx_recurrent,
+    onnx_control,   onnx_sequences,  onnx_classical, NULL};
+static const OperatorTables operators = {sizeof(OnnxOperator), families};
 
 void onnx_list_operators(Region *region, Strings *names) {
-    for (int f = 0; f < COUNT_OF(families); f++)
-        for (const OnnxOperator *row = families[f]; row->name; row++)
-            LIST_PUSH(region, *names, row->name);
-}
-
-static const OnnxOperator *find_operator(const char *name) {
-    for (int f = 0; f < COUNT_OF(families); f++)
-        for (const OnnxOperator *row = families[f]; row->name; row++)
-            if (strcmp(row->name, name) == 0) return row;
-    return NULL;
+    operators_list(&operators, region, names);
 }
 
 static bool is_standard(const char *domain) {
@@ -82,7 +74,7 @@ static Tensor *call_function(Op *op, const OnnxFunction *function) {
     op->reader->nodes_left -=
         (int64_t)(function->n_defaults + function->n_inputs + function->n_outputs);
     for (size_t i = 0; i < function->n_defaults; i++)
-        if (!onnx_has(op, function->defaults[i]->name))
+        if (!attr_find(op->a, function->defaults[i]->name))
             onnx_add_attribute(op, function->defaults[i]);
     Scope inner = {.reader = op->reader,
                    .b = op->b,
@@ -120,13 +112,13 @@ static void apply_row(Op *op) {
         if (!onnx_has_input(op, i)) onnx_fail(op, "its input %d is missing", i);
     if (op->input_count > row->most_inputs)
         onnx_fail(op, "it has %d inputs, and takes %d at most", op->input_count, row->most_inputs);
-    bool is_masked = onnx_reads_masked(op);
+    bool is_masked = onnx_masked_input(op);
     if (row->traits & WEIGHTED && !is_masked && !onnx_failed(op)) count_parameters(op);
     if (onnx_failed(op)) return;
     Tensor *first = is_masked ? onnx_continue_masked(op) : row->import(op);
     if (onnx_failed(op)) return;
     if (first) onnx_output(op, 0, first);
-    onnx_refuse_unread_attributes(op);
+    attr_refuse_unread(op->a);
     Layer *layer = op->layer;
     if (first) layer->macc = size_add(layer->macc, row->macc * tensor_count(first));
     layer->macc = size_mul(layer->macc, op->scope->repeats);
@@ -148,7 +140,7 @@ static void import_op(Op *op) {
     const OnnxNode *node = op->node;
     const char *key = onnx_function_key(op->b->region, node->domain, node->type, node->overload);
     const OnnxFunction *function = map_get(&op->reader->functions, key);
-    op->row = find_operator(key);
+    op->row = operators_find(&operators, key);
     if (!function && !op->row) {
         onnx_fail(op, "the operator %.200s is not supported%s", key, onnx_cut_advice(op));
         return;
@@ -181,6 +173,7 @@ static void import_node(Scope *scope, const OnnxNode *node, int index) {
              .node = node,
              .layer = import_begin(im, node->name, node->type, index),
              .opset = scope->opset,
+             .a = attrs_new(scope->b),
              .inputs = NEW_ARRAY(im->region, Value, node->n_inputs),
              .outputs = NEW_ARRAY(im->region, Value, node->n_outputs),
              .input_count = (int)node->n_inputs,
@@ -193,7 +186,7 @@ static void import_node(Scope *scope, const OnnxNode *node, int index) {
         Value value = failed ? (Value){0} : op.outputs[i];
         scope_define(scope, node->outputs[i], value);
         /* NonZero may have cast its input to a mask. */
-        if (value.is_transposed) shown = value.masked.tensor;
+        if (value.masked.kind == MASKED_TRANSPOSED) shown = value.masked.tensor;
         if (!value.tensor || tensor_is_fixed(value.tensor) || !node->outputs[i][0]) continue;
         if (!value.is_unsigned && !scope->call) builder_name(value.tensor, node->outputs[i]);
         if (!shown) shown = value.tensor;

@@ -24,7 +24,7 @@ static int position(Op *op, int index, int count, int last) {
 }
 
 static Tensor *construct(Op *op) {
-    onnx_int(op, "dtype", 0);
+    attr_settle(op->a, "dtype");
     return give_sequence(op, (Tensors){onnx_inputs(op), op->input_count, op->input_count});
 }
 
@@ -57,7 +57,7 @@ static Tensor *erase(Op *op) {
 static Tensor *split(Op *op) {
     Tensor *x = onnx_input(op, 0), *given = onnx_input(op, 1);
     int axis = onnx_axis(op, 0, x->shape.rank);
-    bool squeezes = !onnx_flag(op, "keepdims", true) && !given;
+    bool squeezes = !attr_flag(op->a, "keepdims", true) && !given;
     Ints sizes = given && given->shape.rank
                      ? onnx_ints(op, "split", 1)
                      : onnx_even_sizes(op, x->shape.dim[axis], onnx_one_int(op, "split", 1, 1));
@@ -70,8 +70,8 @@ static Tensor *split(Op *op) {
 static Tensor *join(Op *op) {
     Tensors pieces = sequence_input(op);
     if (!pieces.count) return onnx_fail(op, "its sequence is empty");
-    return (onnx_flag(op, "new_axis", false) ? build_stack : build_concat)(
-        op->b, pieces.items, pieces.count, onnx_int(op, "axis", 0));
+    return (attr_flag(op->a, "new_axis", false) ? build_stack : build_concat)(
+        op->b, pieces.items, pieces.count, attr_int(op->a, "axis", 0));
 }
 
 const OnnxOperator onnx_sequences[] = {

@@ -1,12 +1,6 @@
 /* Operators that move elements to places that are known before the model runs. */
 #include "formats/onnx/reader.h"
 
-Tensor *onnx_along_axis(Builder *b, Tensor *vector, int axis, int rank) {
-    Shape shape = {.rank = rank};
-    for (int k = 0; k < rank; k++) shape.dim[k] = k == axis ? -1 : 1;
-    return build_reshape(b, vector, shape);
-}
-
 static Tensor *identity(Op *op) {
     op->outputs[0] = op->inputs[0];
     return NULL;
@@ -17,7 +11,7 @@ static Tensor *reshape(Op *op) {
     Ints sizes = onnx_ints(op, "shape", 1);
     if (!sizes.given) return onnx_fail(op, "it has no shape");
     Shape shape = onnx_shape(op, sizes);
-    bool zero_copies = !onnx_flag(op, "allowzero", false);
+    bool zero_copies = !attr_flag(op->a, "allowzero", false);
     for (int k = 0; zero_copies && k < MIN(shape.rank, x->shape.rank); k++)
         if (shape.dim[k] == 0) shape.dim[k] = x->shape.dim[k];
     return build_reshape(op->b, x, shape);
@@ -32,20 +26,13 @@ Tensor *onnx_flatten(Builder *b, Tensor *x, int axis) {
 static Tensor *flatten(Op *op) {
     Tensor *x = onnx_input(op, 0);
     int rank = x->shape.rank;
-    return onnx_flatten(op->b, x, onnx_int(op, "axis", 1) == rank ? rank : onnx_axis(op, 1, rank));
+    return onnx_flatten(op->b, x,
+                        attr_int(op->a, "axis", 1) == rank ? rank : onnx_axis(op, 1, rank));
 }
 
 static Tensor *squeeze(Op *op) {
     Tensor *x = onnx_input(op, 0);
-    Ints axes = onnx_ints(op, "axes", 1);
-    unsigned set = onnx_axis_set(op, axes, x->shape.rank);
-    Shape shape = {0};
-    for (int k = 0; k < x->shape.rank; k++) {
-        int32_t size = x->shape.dim[k];
-        if (set >> k & 1 && size != 1) return onnx_fail(op, "axis %d has size %d, not 1", k, size);
-        if (axes.count ? !(set >> k & 1) : size != 1) shape.dim[shape.rank++] = size;
-    }
-    return build_reshape(op->b, x, shape);
+    return build_squeeze_axes(op->b, x, onnx_axis_set(op, onnx_ints(op, "axes", 1), x->shape.rank));
 }
 
 static Tensor *unsqueeze(Op *op) {
@@ -53,16 +40,12 @@ static Tensor *unsqueeze(Op *op) {
     Ints axes = onnx_ints(op, "axes", 1);
     if (axes.count > LIMIT_RANK - x->shape.rank)
         return onnx_fail(op, "its result has more than the limit of %d axes", LIMIT_RANK);
-    Shape shape = {.rank = x->shape.rank + axes.count};
-    unsigned set = onnx_axis_set(op, axes, shape.rank);
-    for (int k = 0, from = 0; k < shape.rank; k++)
-        shape.dim[k] = set >> k & 1 ? 1 : x->shape.dim[from++];
-    return build_reshape(op->b, x, shape);
+    return build_expand_axes(op->b, x, onnx_axis_set(op, axes, x->shape.rank + axes.count));
 }
 
 static Tensor *transpose(Op *op) {
     Tensor *x = onnx_input(op, 0);
-    Ints given = onnx_ints(op, "perm", NO_INPUT);
+    Ints given = attr_ints(op->a, "perm");
     int rank = x->shape.rank;
     if (given.given && given.count != rank)
         return onnx_fail(op, "perm has %d axes, and the input %d", given.count, rank);
@@ -73,8 +56,7 @@ static Tensor *transpose(Op *op) {
 }
 
 static Tensor *concat(Op *op) {
-    if (!onnx_has(op, "axis")) return onnx_fail(op, "attribute 'axis' is missing");
-    return build_concat(op->b, onnx_inputs(op), op->input_count, onnx_int(op, "axis", 0));
+    return build_concat(op->b, onnx_inputs(op), op->input_count, attr_required(op->a, "axis"));
 }
 
 Ints onnx_even_sizes(Op *op, int64_t length, int64_t step) {
@@ -90,23 +72,14 @@ Ints onnx_even_sizes(Op *op, int64_t length, int64_t step) {
 }
 
 Tensors onnx_split(Op *op, Tensor *x, int axis, Ints sizes) {
-    Tensors pieces = {0};
-    int64_t start = 0;
     op->reader->nodes_left -= sizes.count;
-    for (int i = 0; i < sizes.count; i++) {
-        LIST_PUSH(op->b->region, pieces, build_slice(op->b, x, axis, start, sizes.at[i], 1));
-        if (onnx_failed(op)) return pieces;
-        start += sizes.at[i];
-    }
-    if (start != x->shape.dim[axis])
-        onnx_fail(op, "its parts add up to %lld, not %d", (long long)start, x->shape.dim[axis]);
-    return pieces;
+    return build_split(op->b, x, axis, sizes.at, sizes.count);
 }
 
 static Tensor *split(Op *op) {
     Tensor *x = onnx_input(op, 0);
     int axis = onnx_axis(op, 0, x->shape.rank), count = op->output_count;
-    onnx_require(op, "num_outputs", count);
+    attr_require(op->a, "num_outputs", count);
     Ints sizes = onnx_ints(op, "split", 1);
     int32_t length = x->shape.dim[axis];
     if (!sizes.count) sizes = onnx_even_sizes(op, length, div_ceil(length, count));
@@ -138,7 +111,7 @@ static Tensor *pad(Op *op) {
     static const PadMode modes[] = {PAD_CONSTANT, PAD_REFLECT, PAD_EDGE, PAD_WRAP};
     Builder *b = op->b;
     Tensor *x = onnx_input(op, 0), *fill = onnx_input(op, 2);
-    PadMode mode = modes[onnx_choice(op, "mode", "constant reflect edge wrap")];
+    PadMode mode = modes[attr_choice(op->a, "mode", "constant reflect edge wrap")];
     Ints pads = onnx_ints(op, "pads", 1), axes = onnx_ints(op, "axes", 3);
     int rank = x->shape.rank, count = axes.given ? axes.count : rank;
     onnx_axis_set(op, axes, rank);
@@ -150,7 +123,7 @@ static Tensor *pad(Op *op) {
         before[axis] = saturate_i32(pads.at[i]);
         after[axis] = saturate_i32(pads.at[count + i]);
     }
-    double value = onnx_float(op, "value", 0);
+    double value = attr_real(op->a, "value", 0);
     if (!fill || !tensor_count(fill) || mode != PAD_CONSTANT)
         return build_pad(b, x, before, after, mode, value);
     return build_pad_with(b, x, before, after, fill);
@@ -168,24 +141,19 @@ static Tensor *expand(Op *op) {
 }
 
 static Tensor *tile(Op *op) {
-    Tensor *x = onnx_input(op, 0);
-    Ints repeats = onnx_ints(op, "repeats", 1);
-    if (repeats.count != x->shape.rank)
-        return onnx_fail(op, "it has %d repeats for %d axes", repeats.count, x->shape.rank);
-    for (int k = 0; k < repeats.count; k++) x = build_tile(op->b, x, k, repeats.at[k]);
-    return x;
+    return build_tiles(op->b, onnx_input(op, 0), onnx_shape(op, onnx_ints(op, "repeats", 1)));
 }
 
 static Tensor *depth_to_space(Op *op) {
     Tensor *x = build_move_axis(op->b, onnx_input(op, 0), 1, -1);
-    x = build_depth_to_space(op->b, x, onnx_int(op, "blocksize", 0),
-                             onnx_choice(op, "mode", "DCR CRD"));
+    x = build_depth_to_space(op->b, x, attr_int(op->a, "blocksize", 0),
+                             attr_choice(op->a, "mode", "DCR CRD"));
     return build_move_axis(op->b, x, -1, 1);
 }
 
 static Tensor *space_to_depth(Op *op) {
     Tensor *x = build_move_axis(op->b, onnx_input(op, 0), 1, -1);
-    x = build_space_to_depth(op->b, x, onnx_int(op, "blocksize", 0), false);
+    x = build_space_to_depth(op->b, x, attr_int(op->a, "blocksize", 0), false);
     return build_move_axis(op->b, x, -1, 1);
 }
 

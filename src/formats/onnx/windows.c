@@ -23,7 +23,7 @@ static int64_t span(const Axis *axis) {
 
 /* An attribute of `count` numbers, none below `least`. */
 static void read_numbers(Op *op, const char *name, int count, int64_t least, int64_t *numbers) {
-    Ints given = onnx_ints(op, name, NO_INPUT);
+    Ints given = attr_ints(op->a, name);
     if (given.count && given.count != count)
         onnx_fail(op, "%s has %d numbers, where %d are needed", name, given.count, count);
     for (int k = 0; k < count; k++) {
@@ -53,9 +53,9 @@ static Geometry read_geometry(Op *op, const Tensor *x, const Tensor *weights) {
     read_numbers(op, "strides", g.count, 1, strides);
     read_numbers(op, "dilations", g.count, 1, dilations);
     read_numbers(op, "pads", 2 * g.count, 0, pads);
-    bool sized = onnx_ints(op, "kernel_shape", NO_INPUT).count;
+    bool sized = attr_ints(op->a, "kernel_shape").count;
     if (!weights && !sized) onnx_fail(op, "attribute 'kernel_shape' is missing");
-    g.auto_pad = (AutoPad)onnx_choice(op, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER");
+    g.auto_pad = (AutoPad)attr_choice(op->a, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER");
     for (int k = 0; k < g.count; k++) {
         int64_t size = weights ? weights->shape.dim[2 + k] : sizes[k];
         if (sized && size != sizes[k])
@@ -121,7 +121,7 @@ static Tensor *conv_in_depth(Op *op, Tensor *x, Tensor *weights, Tensor *bias, c
         Tensor *read = build_slice(b, x, 1, tap * depth->dilation, planes, depth->stride);
         Tensor *plane = build_squeeze(b, build_slice(b, weights, 1, tap, 1, 1), 1);
         Tensor *term = build_conv(b, as_planes(b, read), plane, tap ? NULL : bias, attributes);
-        sum = tap ? onnx_add(b, sum, term) : term;
+        sum = tap ? build_add(b, sum, term) : term;
     }
     return as_volumes(b, sum, x->shape.dim[0]);
 }
@@ -139,7 +139,7 @@ static void count_conv(Op *op, const Tensor *at, const Tensor *weights, const Te
 
 Tensor *onnx_conv(Op *op, Tensor *x, Tensor *weights, Tensor *bias) {
     Geometry g = read_geometry(op, x, weights);
-    int32_t groups = saturate_i32(onnx_int(op, "group", 1));
+    int32_t groups = saturate_i32(attr_int(op->a, "group", 1));
     if (onnx_failed(op)) return x;
     pad_same(&g);
     Tensor *arranged = channels_last(op, weights), *y;
@@ -163,7 +163,7 @@ static Tensor *conv(Op *op) {
 static void crop_transposed(Op *op, Geometry *g) {
     int64_t extra[MOST_AXES];
     read_numbers(op, "output_padding", g->count, 0, extra);
-    Ints wanted = onnx_ints(op, "output_shape", NO_INPUT);
+    Ints wanted = attr_ints(op->a, "output_shape");
     if (wanted.count && wanted.count != g->count && wanted.count != g->count + 2)
         onnx_fail(op, "output_shape has %d numbers, where %d are needed", wanted.count, g->count);
     for (int k = 0; k < g->count && !onnx_failed(op); k++) {
@@ -192,7 +192,7 @@ static Tensor *arrange_transposed_weights(Builder *b, Tensor *weights, int32_t g
 static Tensor *conv_transpose(Op *op) {
     Tensor *x = onnx_input(op, 0), *weights = onnx_input(op, 1), *bias = onnx_input(op, 2);
     Geometry g = read_geometry(op, x, weights);
-    int32_t groups = saturate_i32(onnx_int(op, "group", 1));
+    int32_t groups = saturate_i32(attr_int(op->a, "group", 1));
     if (g.count == 3) return onnx_fail(op, "a transposed convolution in 3-D is not supported");
     if (groups < 1 || weights->shape.dim[0] % groups)
         return onnx_fail(op, "its weights do not fall into %d groups", groups);
@@ -233,7 +233,7 @@ static Tensor *pool_in_depth(Builder *b, Tensor *x, PoolAttributes pool, const G
 
 static Tensor *pool(Op *op, Tensor *x, PoolAttributes attributes) {
     Geometry g = read_geometry(op, x, NULL);
-    bool rounds_up = onnx_flag(op, "ceil_mode", false);
+    bool rounds_up = attr_flag(op->a, "ceil_mode", false);
     if (onnx_failed(op)) return x;
     pad_same(&g);
     int64_t area = 1;
@@ -252,14 +252,14 @@ static Tensor *max_pool(Op *op) {
     Builder *b = op->b;
     Tensor *x = onnx_input(op, 0);
     PoolAttributes maximum = {.kind = POOL_MAX};
-    onnx_int(op, "storage_order", 0); /* of the indices, which are refused */
+    attr_settle(op->a, "storage_order"); /* of the indices, which are refused */
     if (type_size(x->type) != 1 || tensor_is_quantized(x)) return pool(op, x, maximum);
     Tensor *y = pool(op, build_to_signed(b, build_with_quant(b, x, (Quant){.scale = 1})), maximum);
     return build_with_quant(b, x->type == TYPE_U8 ? build_to_unsigned(b, y) : y, NO_QUANT);
 }
 
 Tensor *onnx_average_pool(Op *op, Tensor *x) {
-    bool count_padding = onnx_flag(op, "count_include_pad", false);
+    bool count_padding = attr_flag(op->a, "count_include_pad", false);
     return pool(op, x, (PoolAttributes){.kind = POOL_AVERAGE, .count_padding = count_padding});
 }
 

@@ -6,60 +6,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const TfOperator *const tables[] = {tf_layer_operators, tf_tensor_operators};
+static const void *const tables[] = {tf_layer_operators, tf_tensor_operators, NULL};
+static const OperatorTables operators = {sizeof(TfOperator), tables};
 
 void tf_list_operators(Region *region, Strings *names) {
-    for (int i = 0; i < COUNT_OF(tables); i++)
-        for (const TfOperator *op = tables[i]; op->name; op++) LIST_PUSH(region, *names, op->name);
+    operators_list(&operators, region, names);
 }
 
 const TfOperator *tf_operator(Builder *b, const char *name) {
-    for (int i = 0; i < COUNT_OF(tables); i++)
-        for (const TfOperator *op = tables[i]; op->name; op++)
-            if (strcmp(op->name, name) == 0) return op;
-    builder_fail(b, "the operator '%s' is not supported", printable(b->region, name));
-    return NULL;
-}
-
-static bool is_among(const char *name, const char *const *names, int count) {
-    for (int i = 0; i < count; i++)
-        if (strcmp(name, names[i]) == 0) return true;
-    return false;
-}
-
-/* Types that the inputs have anyway, counts of inputs, and hints for TensorFlow's own kernels. */
-static bool is_harmless(const char *name) {
-    static const char *const names[] = {"N",
-                                        "Index",
-                                        "SrcT",
-                                        "index_type",
-                                        "use_cudnn_on_gpu",
-                                        "U",
-                                        "num_args",
-                                        "num_host_args",
-                                        "grad_a",
-                                        "grad_b",
-                                        "grad_x",
-                                        "grad_y",
-                                        "incompatible_shape_error"};
-    return name[0] == '_' || name[0] == 'T' || is_among(name, names, COUNT_OF(names));
-}
-
-void tf_build(TfNode *n) {
-    const TfOperator *op = tf_operator(n->b, n->op);
-    if (op && n->inputs.count < op->inputs)
-        builder_fail(n->b, "it has %d inputs, but needs %d", n->inputs.count, op->inputs);
-    if (!op || builder_failed(n->b)) return;
-    n->variant = op->variant;
-    LIST_PUSH(n->b->region, n->outputs, NULL);
-    Tensor *first = op->build(n);
-    n->outputs.items[0] = first;
-    const char *name;
-    json_t *value;
-    json_object_foreach((json_t *)n->attributes, name, value) {
-        if (!is_harmless(name) && !is_among(name, n->read.items, n->read.count))
-            builder_fail(n->b, "the attribute '%s' is not known", printable(n->b->region, name));
-    }
+    const TfOperator *op = operators_find(&operators, name);
+    if (!op) builder_fail(b, "the operator '%s' is not supported", printable(b->region, name));
+    return op;
 }
 
 bool tf_to_int(const json_t *value, int64_t *result) {
@@ -87,42 +44,6 @@ Type tf_type(const json_t *value) {
     return TYPE_COUNT;
 }
 
-Tensor *tf_refuse(TfNode *n, const char *name, const char *value) {
-    return builder_fail(n->b, "'%s' is %s, which is not supported", name,
-                        printable(n->b->region, value));
-}
-
-static void refuse_attribute(TfNode *n, const char *name) {
-    tf_refuse(n, name, json_excerpt(n->b->region, json_object_get(n->attributes, name)));
-}
-
-/* The attribute's value, if it is of that kind. */
-static const json_t *take(TfNode *n, const char *name, const char *kind) {
-    const json_t *attribute = json_object_get(n->attributes, name);
-    const json_t *value = json_object_get(attribute, kind);
-    LIST_PUSH(n->b->region, n->read, name);
-    if (json_object_size(attribute) && !value) refuse_attribute(n, name);
-    return value;
-}
-
-int64_t tf_int(TfNode *n, const char *name, int64_t otherwise) {
-    const json_t *value = take(n, name, "i");
-    if (value && !tf_to_int(value, &otherwise)) refuse_attribute(n, name);
-    return otherwise;
-}
-
-float tf_real(TfNode *n, const char *name, float otherwise) {
-    const json_t *value = take(n, name, "f");
-    if (value && !json_is_number(value)) refuse_attribute(n, name);
-    if (value) element_set(TYPE_F32, &otherwise, 0, json_number_value(value));
-    return otherwise;
-}
-
-bool tf_flag(TfNode *n, const char *name, bool otherwise) {
-    const json_t *value = take(n, name, "b");
-    return value ? json_is_true(value) : otherwise;
-}
-
 /* Base64, or in old files a list of bytes. */
 static const char *decoded(Region *region, const json_t *value) {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -139,51 +60,56 @@ static const char *decoded(Region *region, const json_t *value) {
     return text.data;
 }
 
-const char *tf_text(TfNode *n, const char *name, const char *otherwise) {
-    const json_t *value = take(n, name, "s");
-    return value ? decoded(n->b->region, value) : otherwise;
-}
-
-Strings tf_texts(TfNode *n, const char *name) {
-    const json_t *list = json_object_get(take(n, name, "list"), "s");
-    Strings texts = {0};
-    for (size_t i = 0; i < json_array_size(list); i++)
-        LIST_PUSH(n->b->region, texts, decoded(n->b->region, json_array_get(list, i)));
-    return texts;
-}
-
-Shape tf_ints(TfNode *n, const char *name) {
-    const json_t *list = json_object_get(take(n, name, "list"), "i");
-    Shape values = {0};
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        int64_t value;
-        if (i == LIMIT_RANK || !tf_to_int(json_array_get(list, i), &value)) {
-            refuse_attribute(n, name);
-            break;
-        }
-        values.dim[values.rank++] = saturate_i32(value);
+/* It is {KIND: value} or {"list": {KIND: values}}. Integers may be written as strings. */
+static void add_attribute(TfNode *n, const char *name, const json_t *given) {
+    const json_t *list = json_object_get(given, "list");
+    void *member = json_object_iter((json_t *)(list ? list : given));
+    const char *kind = member ? json_object_iter_key(member) : "";
+    const json_t *value = json_object_iter_value(member);
+    int count = !member ? 0 : list ? (int)json_array_size(value) : 1;
+    int64_t *integers = NEW_ARRAY(n->b->region, int64_t, count);
+    const char **texts = NEW_ARRAY(n->b->region, const char *, count);
+    bool is_text = strcmp(kind, "s") == 0, is_whole = strcmp(kind, "i") == 0;
+    for (int i = 0; i < count; i++) {
+        const json_t *item = list ? json_array_get(value, (size_t)i) : value;
+        if (is_text) texts[i] = decoded(n->b->region, item);
+        is_whole = is_whole && tf_to_int(item, &integers[i]);
     }
-    return values;
+    if (is_text || is_whole || !member)
+        attr_add(n->a,
+                 (Attr){name, count, is_whole ? integers : NULL, .texts = is_text ? texts : NULL});
+    else
+        attr_add_json(n->a, name, value);
+}
+
+void tf_build(TfNode *n) {
+    const TfOperator *op = tf_operator(n->b, n->op);
+    if (op && n->inputs.count < op->inputs)
+        builder_fail(n->b, "it has %d inputs, but needs %d", n->inputs.count, op->inputs);
+    if (!op || builder_failed(n->b)) return;
+    n->variant = op->variant;
+    n->a = attrs_new(n->b);
+    const char *name;
+    json_t *value;
+    json_object_foreach((json_t *)n->attributes, name, value) add_attribute(n, name, value);
+    /* Types that the inputs have anyway, counts of inputs, and hints for TensorFlow's kernels. */
+    attr_settle(n->a, "_* T* U N Index SrcT index_type use_cudnn_on_gpu num_args num_host_args "
+                      "grad_a grad_b grad_x grad_y incompatible_shape_error");
+    LIST_PUSH(n->b->region, n->outputs, NULL);
+    Tensor *first = tf_count(n, op->build(n), op->macc);
+    n->outputs.items[0] = first;
+    attr_refuse_unread(n->a);
 }
 
 Type tf_type_of(TfNode *n, const char *name, Type otherwise) {
-    const json_t *value = take(n, name, "type");
-    if (value && tf_type(value) == TYPE_COUNT) refuse_attribute(n, name);
-    return value && !builder_failed(n->b) ? tf_type(value) : otherwise;
-}
-
-const int64_t *tf_input_ints(TfNode *n, int index, int *count) {
-    const char *what = region_format(n->b->region, "input %d", index);
-    const int64_t *values = import_ints(n->b, n->inputs.items[index], what, count);
-    if (!values) *count = 0;
-    return values;
+    const Attr *attr = attr_take(n->a, name);
+    if (!attr || !attr->json) return otherwise;
+    if (tf_type(attr->json) == TYPE_COUNT) attr_refuse(n->a, name);
+    return builder_failed(n->b) ? otherwise : tf_type(attr->json);
 }
 
 int64_t tf_input_int(TfNode *n, int index) {
-    int count;
-    const int64_t *values = tf_input_ints(n, index, &count);
-    if (count != 1) builder_fail(n->b, "input %d is not one number", index);
-    return count == 1 ? values[0] : 0;
+    return *import_exactly(n->b, IN(index), region_format(n->b->region, "input %d", index), 1);
 }
 
 Tensor *tf_count(TfNode *n, Tensor *tensor, int64_t each) {

@@ -2,28 +2,13 @@
 #include "base/arithmetic.h"
 #include "formats/tflite/operators.h"
 
-static Function function_of(const Op *op) {
-    switch (op->info->kind) {
-    case ACTIVATION_RELU: return (Function){.clamp = RELU};
-    case ACTIVATION_RELU_6: return (Function){.clamp = CLAMP(0, 6)};
-    case ACTIVATION_RELU_N1_TO_1: return (Function){.clamp = CLAMP(-1, 1)};
-    case ACTIVATION_RELU_0_TO_1: return (Function){.clamp = CLAMP(0, 1)};
-    case UNARY_GELU:
-        return (Function){.kind = flat_byte(op->options, 0) ? UNARY_GELU_TANH : UNARY_GELU};
-    case UNARY_LEAKY_RELU:
-        return (Function){.kind = UNARY_LEAKY_RELU, .alpha = flat_float(op->options, 0)};
-    case UNARY_ELU: return (Function){.kind = UNARY_ELU, .alpha = 1};
-    default: return (Function){.kind = (UnaryKind)op->info->kind};
-    }
-}
-
-bool tflite_is_tabulated(UnaryKind kind) {
+bool tflite_is_tabulated(int kind) {
     return kind == UNARY_SIGMOID || kind == UNARY_TANH || kind == UNARY_ELU || kind == UNARY_GELU ||
            kind == UNARY_GELU_TANH || kind == UNARY_EXP || kind == UNARY_LOG || kind == UNARY_RSQRT;
 }
 
 /* Outside its domain, a function has the value at that end of the output's range. */
-float tflite_real_function(const Op *op, UnaryKind kind, float x) {
+float tflite_real_function(const Op *op, int kind, float x) {
     const TypeInfo *range = type_info(op->type);
     Quant out = op->quant;
     switch (kind) {
@@ -41,27 +26,14 @@ float tflite_real_function(const Op *op, UnaryKind kind, float x) {
 }
 
 Tensor *tflite_float_function(Op *op, Function f) {
-    Tensor *x = tflite_real(op, 0);
-    return f.clamp.on ? build_clamp(op->b, x, f.clamp)
-                      : build_unary_alpha(op->b, f.kind, x, f.alpha);
-}
-
-static Tensor *integer_function(Op *op, Function f) {
-    Builder *b = op->b;
-    Tensor *x = tflite_stored(op, 0), *negated = build_binary_scalar(b, BINARY_MUL, x, -1);
-    switch (f.kind) {
-    case UNARY_NEG: return negated;
-    case UNARY_ABS: return build_binary(b, BINARY_MAX, x, negated);
-    case UNARY_SIGN:
-        return build_binary_scalar(b, BINARY_MIN, build_binary_scalar(b, BINARY_MAX, x, -1), 1);
-    default: return tflite_refuse_types(op);
-    }
+    return build_function(op->b, f, tflite_real(op, 0));
 }
 
 Tensor *tflite_unary(Op *op) {
-    Function f = function_of(op);
-    if (op->in[0]->type == TYPE_F32) return tflite_float_function(op, f);
-    if (!tensor_is_quantized(op->in[0])) return integer_function(op, f);
+    Function f = function_of(op->info->kind);
+    if (f.kind == UNARY_GELU && flat_byte(op->options, 0)) f.kind = UNARY_GELU_TANH;
+    if (f.kind == UNARY_LEAKY_RELU) f.alpha = flat_float(op->options, 0);
+    if (!tensor_is_quantized(op->in[0])) return build_function(op->b, f, op->in[0]);
     if (!tflite_all_quantized(op)) return NULL;
     return op->type == TYPE_I8 ? tflite_function_8(op, f) : tflite_function_16(op, f);
 }
@@ -93,28 +65,16 @@ Tensor *tflite_l2_normalization(Op *op) {
     if (flat_byte(op->options, 0))
         return builder_fail(b, "a fused activation is not supported, as in TFLite");
     unsigned last = 1u << builder_axis(b, -1, x->shape.rank);
-    Tensor *squares = build_reduce(b, REDUCE_SUM, build_binary(b, BINARY_MUL, x, x), last, true);
-    Tensor *length = build_clamp(b, build_unary(b, UNARY_SQRT, squares), CLAMP(1e-6f, INFINITY));
-    return tflite_approximate(op, build_binary(b, BINARY_DIV, x, length));
+    Tensor *length = build_reduction(b, REDUCTION_L2, x, last, true);
+    length = build_clamp(b, length, CLAMP(1e-6f, INFINITY));
+    return tflite_approximate(op, build_div(b, x, length));
 }
 
 Tensor *tflite_local_response(Op *op) {
     enum { RADIUS, BIAS, ALPHA, BETA };
-    Builder *b = op->b;
     Tensor *x = op->in[0];
-    int32_t channels = shape_last(x->shape),
-            radius = MIN(flat_int(op->options, RADIUS, 0), channels);
-    if (radius < 0) return builder_fail(b, "its radius is negative");
-    /* The neighbouring channels are a window along a sequence. */
-    Attributes pool = {.pool = {.kind = POOL_AVERAGE,
-                                .window = window_of(1, 2 * radius + 1),
-                                .count_padding = true}};
-    pool.pool.window.before[1] = pool.pool.window.after[1] = radius;
-    Tensor *squares =
-        build_reshape(b, build_binary(b, BINARY_MUL, x, x), SHAPE(1, -1, channels, 1));
-    Tensor *y = build_reshape(b, build_pool(b, squares, pool), x->shape);
-    y = build_binary_scalar(b, BINARY_MUL, y, flat_float(op->options, ALPHA) * (2.0 * radius + 1));
-    y = build_binary_scalar(b, BINARY_ADD, y, flat_float(op->options, BIAS));
-    return build_binary(b, BINARY_MUL, x,
-                        build_binary_scalar(b, BINARY_POW, y, -flat_float(op->options, BETA)));
+    int64_t size = 2 * (int64_t)MIN(flat_int(op->options, RADIUS, 0), shape_last(x->shape)) + 1;
+    return build_local_response_norm(op->b, x, size, flat_float(op->options, BIAS),
+                                     flat_float(op->options, ALPHA) * (double)size,
+                                     flat_float(op->options, BETA));
 }

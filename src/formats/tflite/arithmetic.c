@@ -6,8 +6,8 @@ static bool is_quantized(const Op *op) {
     return tensor_is_quantized(op->in[0]) && type_size(op->in[0]->type) <= 2;
 }
 
-static Tensor *plain(Op *op, BinaryKind kind) {
-    return build_binary(op->b, kind, tflite_stored(op, 0), tflite_stored(op, 1));
+static Tensor *plain(Op *op) {
+    return build_operation(op->b, op->info->kind, tflite_stored(op, 0), tflite_stored(op, 1));
 }
 
 /* An old way to add int16 whose scales are all powers of two: the finer operand is rounded first.
@@ -37,8 +37,7 @@ Tensor *tflite_fused_binary(Op *op) {
     int activation = flat_byte(op->options, 0);
     Clamp clamp = tflite_clamp(op, activation);
     if (!is_quantized(op))
-        return tflite_count_activation(op, tflite_clamp_tensor(b, plain(op, kind), clamp),
-                                       activation);
+        return tflite_count_activation(op, tflite_clamp_tensor(b, plain(op), clamp), activation);
     if (!tflite_all_quantized(op)) return NULL;
     if (kind == BINARY_DIV) {
         Tensor *quotient = build_binary(b, kind, tflite_real(op, 0), tflite_real(op, 1));
@@ -51,7 +50,7 @@ Tensor *tflite_fused_binary(Op *op) {
 /* These work on the stored numbers, whatever the scales. */
 Tensor *tflite_binary(Op *op) {
     BinaryKind kind = (BinaryKind)op->info->kind;
-    if (!is_quantized(op) || (kind != BINARY_MIN && kind != BINARY_MAX)) return plain(op, kind);
+    if (!is_quantized(op) || (kind != BINARY_MIN && kind != BINARY_MAX)) return plain(op);
     return build_binary(op->b, kind, build_with_quant(op->b, op->in[0], op->quant),
                         build_with_quant(op->b, op->in[1], op->quant));
 }
@@ -65,25 +64,16 @@ static Tensor *widened(Op *op, int input, int shift, double factor) {
 
 /* Quantised operands are compared as real values with 8 fraction bits. */
 Tensor *tflite_compare(Op *op) {
-    Tensor *sides[2];
-    for (int i = 0; i < 2; i++)
-        sides[i] =
-            is_quantized(op) ? widened(op, i, 8, op->in[i]->quant.scale) : tflite_stored(op, i);
-    int kind = op->info->kind, first = !!(kind & COMPARE_SWAPPED);
-    Tensor *y =
-        build_binary(op->b, (BinaryKind)(kind % COMPARE_SWAPPED), sides[first], sides[!first]);
-    return kind & COMPARE_NEGATED ? build_not(op->b, y) : y;
-}
-
-Tensor *tflite_logical_not(Op *op) {
-    return build_not(op->b, op->in[0]);
+    if (!is_quantized(op)) return plain(op);
+    Tensor *x = widened(op, 0, 8, op->in[0]->quant.scale);
+    return build_operation(op->b, op->info->kind, x, widened(op, 1, 8, op->in[1]->quant.scale));
 }
 
 Tensor *tflite_add_n(Op *op) {
     Tensor *sum = NULL;
     for (int i = 0; i < op->input_count; i++) {
         Tensor *x = is_quantized(op) ? tflite_real(op, i) : tflite_stored(op, i);
-        sum = sum ? build_binary(op->b, BINARY_ADD, sum, x) : x;
+        sum = sum ? build_add(op->b, sum, x) : x;
     }
     op->macc = tensor_count(op->in[0]) * (op->input_count - 1);
     return is_quantized(op) ? tflite_approximate(op, sum) : sum;
@@ -93,54 +83,27 @@ Tensor *tflite_square(Op *op) {
     Tensor *x = op->in[0];
     if (is_quantized(op))
         return build_binary_quantized(op->b, BINARY_MUL, x, x, op->quant, NO_CLAMP);
-    return build_binary(op->b, BINARY_MUL, x, x);
+    return build_mul(op->b, x, x);
 }
 
 Tensor *tflite_squared_difference(Op *op) {
     Builder *b = op->b;
-    if (!is_quantized(op)) {
-        Tensor *difference = plain(op, BINARY_SUB);
-        return build_binary(b, BINARY_MUL, difference, difference);
-    }
+    if (!is_quantized(op)) return plain(op);
     if (!tflite_all_quantized(op)) return NULL;
     int shift = op->type == TYPE_I8 ? 7 : 0;
     double first = op->in[0]->quant.scale, second = op->in[1]->quant.scale,
            unit = 2 * fmax(first, second);
     Tensor *x = widened(op, 0, shift, first / unit);
-    x = build_binary(b, BINARY_SUB, x, widened(op, 1, shift, second / unit));
-    return tflite_rescale(b, build_binary(b, BINARY_MUL, x, x),
-                          unit * unit / ldexp(op->quant.scale, 2 * shift), op->type, op->quant);
-}
-
-Tensor *tflite_atan2(Op *op) {
-    Builder *b = op->b;
-    Tensor *y = op->in[0], *x = op->in[1], *zero = build_scalar(b, 0);
-    Tensor *slope = build_select(b, build_binary(b, BINARY_EQUAL, y, zero), y,
-                                 build_binary(b, BINARY_DIV, y, x));
-    Tensor *angle = build_unary(b, UNARY_ATAN, slope);
-    /* A reciprocal has the sign of a zero too. */
-    Tensor *one = build_scalar(b, 1),
-           *is_below = build_binary(b, BINARY_LESS, build_binary(b, BINARY_DIV, one, y), zero);
-    Tensor *is_left = build_binary(b, BINARY_LESS, build_binary(b, BINARY_DIV, one, x), zero);
-    Tensor *half_turn =
-        build_select(b, is_below, build_scalar(b, (float)-M_PI), build_scalar(b, (float)M_PI));
-    return build_select(b, is_left, build_binary(b, BINARY_ADD, angle, half_turn), angle);
-}
-
-static unsigned read_axes(Op *op) {
-    int count = 0, rank = op->in[0]->shape.rank;
-    const int64_t *listed = import_ints(op->b, op->in[1], "the list of axes", &count);
-    unsigned axes = 0;
-    for (int i = 0; listed && rank && i < count; i++)
-        axes |= 1u << builder_axis(op->b, listed[i], rank);
-    return axes;
+    x = build_sub(b, x, widened(op, 1, shift, second / unit));
+    return tflite_rescale(b, build_mul(b, x, x), unit * unit / ldexp(op->quant.scale, 2 * shift),
+                          op->type, op->quant);
 }
 
 Tensor *tflite_reduce(Op *op) {
     Builder *b = op->b;
     Tensor *x = op->in[0];
     ReduceKind kind = (ReduceKind)op->info->kind;
-    unsigned axes = read_axes(op);
+    unsigned axes = x->shape.rank ? import_axes(b, op->in[1], x->shape.rank) : 0;
     bool keep_axes = flat_byte(op->options, 0);
     op->macc = tensor_count(x);
     if (!is_quantized(op) || kind == REDUCE_MAX || kind == REDUCE_MIN)

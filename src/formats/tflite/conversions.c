@@ -24,9 +24,9 @@ static Tensor *dequantize_channels(Op *op) {
         scales[i] = flat_float_at(d->scales, i);
         zeros[i] = (float)flat_int_at(d->zeros, MIN(i, d->zeros.count - 1));
     }
-    Tensor *x = build_binary(b, BINARY_SUB, build_cast(b, op->in[0], TYPE_F32),
-                             build_constant(b, TYPE_F32, shape, NO_QUANT, zeros));
-    return build_binary(b, BINARY_MUL, x, build_constant(b, TYPE_F32, shape, NO_QUANT, scales));
+    Tensor *x = build_sub(b, build_cast(b, op->in[0], TYPE_F32),
+                          build_constant(b, TYPE_F32, shape, NO_QUANT, zeros));
+    return build_mul(b, x, build_constant(b, TYPE_F32, shape, NO_QUANT, scales));
 }
 
 Tensor *tflite_dequantize(Op *op) {

@@ -42,19 +42,18 @@ static Tensor *pair(Builder *b, Tensor *x, int first) {
 /* [anchors, 4]: top, left, bottom, right. */
 static Tensor *decode_boxes(Builder *b, const Settings *s, Tensor *codes, Tensor *anchors) {
     const float *scales = region_copy(b->region, s->scales, sizeof s->scales);
-    codes =
-        build_binary(b, BINARY_DIV, codes, build_constant(b, TYPE_F32, SHAPE(4), NO_QUANT, scales));
-    Tensor *centre = build_binary(b, BINARY_MUL, pair(b, codes, 0), pair(b, anchors, 2));
-    centre = build_binary(b, BINARY_ADD, centre, pair(b, anchors, 0));
-    Tensor *half = build_binary(b, BINARY_MUL, build_unary(b, UNARY_EXP, pair(b, codes, 2)),
-                                build_binary_scalar(b, BINARY_MUL, pair(b, anchors, 2), 0.5));
-    Tensor *corners[2] = {build_binary(b, BINARY_SUB, centre, half)};
-    corners[1] = build_binary(b, BINARY_ADD, centre, half);
+    codes = build_div(b, codes, build_constant(b, TYPE_F32, SHAPE(4), NO_QUANT, scales));
+    Tensor *centre = build_mul(b, pair(b, codes, 0), pair(b, anchors, 2));
+    centre = build_add(b, centre, pair(b, anchors, 0));
+    Tensor *half = build_mul(b, build_unary(b, UNARY_EXP, pair(b, codes, 2)),
+                             build_binary_scalar(b, BINARY_MUL, pair(b, anchors, 2), 0.5));
+    Tensor *corners[2] = {build_sub(b, centre, half)};
+    corners[1] = build_add(b, centre, half);
     return build_concat(b, corners, 2, -1);
 }
 
 static Tensor *area(Builder *b, Tensor *low, Tensor *high) {
-    Tensor *sides = build_clamp(b, build_binary(b, BINARY_SUB, high, low), RELU);
+    Tensor *sides = build_clamp(b, build_sub(b, high, low), RELU);
     return build_reduce(b, REDUCE_PRODUCT, sides, 1u << 1, false);
 }
 
@@ -63,8 +62,8 @@ static Tensor *overlap(Builder *b, Tensor *low, Tensor *high, Tensor *areas, Ten
     Tensor *inner_low = build_binary(b, BINARY_MAX, low, build_gather(b, low, anchor, 0, 0));
     Tensor *shared =
         area(b, inner_low, build_binary(b, BINARY_MIN, high, build_gather(b, high, anchor, 0, 0)));
-    Tensor *both = build_binary(b, BINARY_ADD, areas, build_gather(b, areas, anchor, 0, 0));
-    return build_binary(b, BINARY_DIV, shared, build_binary(b, BINARY_SUB, both, shared));
+    Tensor *both = build_add(b, areas, build_gather(b, areas, anchor, 0, 0));
+    return build_div(b, shared, build_sub(b, both, shared));
 }
 
 /* The detections, best first: each one's place in `scores` [groups, anchors], and its score, which
@@ -90,7 +89,7 @@ static Tensor *suppress(Builder *b, const Settings *s, Tensor *boxes, Tensor *sc
         Tensor *is_own =
             build_binary(body, BINARY_EQUAL, build_expand_dims(b, build_iota(b, groups), 1), group);
         Tensor *taken = scan_carry(scan, build_filled(b, TYPE_I32, SHAPE(groups, 1), NO_QUANT, 0));
-        Tensor *now = build_binary(body, BINARY_ADD, taken, build_cast(body, is_own, TYPE_I32));
+        Tensor *now = build_add(body, taken, build_cast(body, is_own, TYPE_I32));
         scan_next(scan, taken, now);
         Tensor *is_full = build_binary_scalar(body, BINARY_EQUAL, now, s->detections_per_class);
         gone =

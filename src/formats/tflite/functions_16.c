@@ -20,15 +20,15 @@ static Tensor *follow_lines(Op *op, const Lines *lines, Tensor *argument) {
     Tensor *along = build_binary_scalar(b, BINARY_REMAINDER, argument, 1 << lines->bits);
     Tensor *starts = build_constant(b, TYPE_I32, SHAPE(PIECES), NO_QUANT, lines->starts);
     Tensor *slopes = build_constant(b, TYPE_I32, SHAPE(PIECES), NO_QUANT, lines->slopes);
-    Tensor *y = build_binary(b, BINARY_MUL, build_gather(b, slopes, piece, 0, 0), along);
-    y = build_binary(b, BINARY_ADD, y, build_gather(b, starts, piece, 0, 0));
+    Tensor *y = build_mul(b, build_gather(b, slopes, piece, 0, 0), along);
+    y = build_add(b, y, build_gather(b, starts, piece, 0, 0));
     y = build_binary_scalar(b, BINARY_FLOOR_DIV, y, 1 << lines->shift);
     return build_with_quant(b, build_cast(b, y, TYPE_I16), op->quant);
 }
 
 /* Each entry is moved by half the error that its line would have midway. A build of TFLite that
  * does not fuse multiply-adds has a step of difference in about one entry in 200. */
-static int32_t table_entry(const Op *op, UnaryKind kind, int i) {
+static int32_t table_entry(const Op *op, int kind, int i) {
     float in = op->in[0]->quant.scale, out = op->quant.scale;
     float low = in * INT16_MIN, high = in * INT16_MAX, step = (high - low) / PIECES;
     float gain = 65536 / (out * UINT16_MAX), x = fmaf((float)i, step, low);
@@ -42,7 +42,7 @@ static int32_t table_entry(const Op *op, UnaryKind kind, int i) {
     return (int32_t)fminf(fmaxf(value, INT16_MIN), INT16_MAX);
 }
 
-static Tensor *tabulated(Op *op, UnaryKind kind) {
+static Tensor *tabulated(Op *op, int kind) {
     Lines *lines = NEW(op->b->region, Lines);
     lines->bits = lines->shift = 7;
     for (int i = 0; i < PIECES; i++) {
@@ -109,18 +109,14 @@ Tensor *tflite_function_16(Op *op, Function f) {
     float in = op->in[0]->quant.scale, out = op->quant.scale;
     if (op->in[0]->quant.zero || op->quant.zero)
         return builder_fail(b, "int16 cannot have a zero point");
-    if (f.clamp.on)
+    if (function_clamp(f).on)
         return tflite_clamp_tensor(b, build_with_quant(b, rescaled(op, x, in / out), op->quant),
-                                   f.clamp);
+                                   function_clamp(f));
     if (f.kind == UNARY_SIGMOID || f.kind == UNARY_TANH)
         return sigmoid_or_tanh(op, f.kind == UNARY_TANH);
     if (tflite_is_tabulated(f.kind)) return tabulated(op, f.kind);
-    if (f.kind == UNARY_ABS) {
-        x = tflite_centred(b, x);
-        return rescaled(op,
-                        build_binary(b, BINARY_MAX, x, build_binary_scalar(b, BINARY_MUL, x, -1)),
-                        in / out);
-    }
+    if (f.kind == UNARY_ABS)
+        return rescaled(op, build_function(b, f, tflite_centred(b, x)), in / out);
     if (f.kind != UNARY_LEAKY_RELU || !(f.alpha > 0))
         return tflite_approximate(op, tflite_float_function(op, f));
     return build_select(b, build_binary_scalar(b, BINARY_LESS, x, 0),

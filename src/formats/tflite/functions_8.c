@@ -53,7 +53,7 @@ static int32_t inverse_root(int32_t value) {
 /* For an input `x` steps from its zero point, the output's steps from its own. */
 static int32_t evaluate(const Op *op, Function f, int32_t x) {
     float in = op->in[0]->quant.scale, out = op->quant.scale;
-    switch (f.kind) {
+    switch (function_clamp(f).on ? UNARY_IDENTITY : f.kind) {
     case UNARY_IDENTITY: return scaled(x, in / out, 0);
     case UNARY_ABS: return scaled(abs(x), in / out, 0);
     case UNARY_LEAKY_RELU: return scaled(x, x < 0 ? in * f.alpha / out : in / out, 0);
@@ -66,13 +66,14 @@ static int32_t evaluate(const Op *op, Function f, int32_t x) {
 }
 
 Tensor *tflite_function_8(Op *op, Function f) {
-    if (!f.clamp.on && f.kind != UNARY_ABS && f.kind != UNARY_LEAKY_RELU &&
+    Clamp clamp = function_clamp(f);
+    if (!clamp.on && f.kind != UNARY_ABS && f.kind != UNARY_LEAKY_RELU &&
         f.kind != UNARY_HARD_SWISH && !tflite_is_tabulated(f.kind))
         return tflite_approximate(op, tflite_float_function(op, f));
     if (!isfinite(f.alpha)) return builder_fail(op->b, "its alpha is not finite");
     Quant out = op->quant;
-    int32_t low = f.clamp.on ? tflite_stored_bound(f.clamp.low, TYPE_I8, out) : INT8_MIN;
-    int32_t high = f.clamp.on ? tflite_stored_bound(f.clamp.high, TYPE_I8, out) : INT8_MAX;
+    int32_t low = clamp.on ? tflite_stored_bound(clamp.low, TYPE_I8, out) : INT8_MIN;
+    int32_t high = clamp.on ? tflite_stored_bound(clamp.high, TYPE_I8, out) : INT8_MAX;
     int8_t table[256];
     for (int i = 0; i < 256; i++) {
         int32_t y = evaluate(op, f, i - 128 - op->in[0]->quant.zero);

@@ -1,6 +1,5 @@
 /* Operators that pick or place elements, at positions that may be known only at run time. */
 #include "base/arithmetic.h"
-#include "build/compose_tf.h"
 #include "formats/tflite/operators.h"
 
 /* Element `k` of a vector, as a scalar. Constants that were concatenated into it stay constants. */
@@ -21,7 +20,7 @@ static bool is_number(const Tensor *x, int64_t number) {
 /* start, start + 1, and so on, `count` in all. */
 static Tensor *run_from(Builder *b, Tensor *start, int64_t count) {
     start = build_reshape(b, build_cast(b, start, TYPE_I32), SHAPE(1));
-    return count == 1 ? start : build_binary(b, BINARY_ADD, build_iota(b, count), start);
+    return count == 1 ? start : build_add(b, build_iota(b, count), start);
 }
 
 static bool has_entry_per_axis(Op *op, int input, const char *what) {
@@ -135,7 +134,7 @@ Tensor *tflite_strided_slice(Op *op) {
     int64_t begin[2 * LIMIT_RANK] = {0}, end[2 * LIMIT_RANK] = {0};
     StridedSlice s = {.begin = begin, .end = end, .count = op->in[1]->shape.dim[0]};
     if (s.count > COUNT_OF(begin)) return builder_fail(b, "it has too many indices");
-    s.strides = tflite_ints(op, 3, "the list of strides", s.count);
+    s.strides = import_exactly(op->b, op->in[3], "the list of strides", s.count);
     s.begin_mask = (uint32_t)flat_int(op->options, OPEN_BEGIN, 0);
     s.end_mask = (uint32_t)flat_int(op->options, OPEN_END, 0);
     s.ellipsis_mask = (uint32_t)flat_int(op->options, ELLIPSIS, 0);
@@ -183,9 +182,8 @@ Tensor *tflite_embedding_lookup(Op *op) {
     for (int i = 1; i < column.rank; i++) column.dim[i] = 1;
     Tensor *scales = build_constant(b, TYPE_F32, column, NO_QUANT, table->quant.scales);
     Tensor *stored = build_constant(b, table->type, table->shape, NO_QUANT, tensor_data(table));
-    return build_binary(b, BINARY_MUL,
-                        build_cast(b, build_gather(b, stored, indices, 0, 0), TYPE_F32),
-                        build_gather(b, scales, indices, 0, 0));
+    return build_mul(b, build_cast(b, build_gather(b, stored, indices, 0, 0), TYPE_F32),
+                     build_gather(b, scales, indices, 0, 0));
 }
 
 Tensor *tflite_scatter_zeros(Op *op, Type type) {
@@ -198,29 +196,18 @@ Tensor *tflite_scatter_nd(Op *op) {
                             true);
 }
 
-/* In the first version, whose kind is 1, a condition of one axis picks along the first. */
 Tensor *tflite_select(Op *op) {
     Builder *b = op->b;
-    Tensor *condition = op->in[0];
-    if (op->info->kind == 1 && condition->shape.rank == 1)
-        for (int axis = 1; axis < op->in[1]->shape.rank; axis++)
-            condition = build_expand_dims(b, condition, axis);
-    Tensor *y = build_select(b, condition, build_with_quant(b, op->in[1], op->quant),
-                             build_with_quant(b, op->in[2], op->quant));
+    Tensor *y = tensorflow_select(b, op->in[0], build_with_quant(b, op->in[1], op->quant),
+                                  build_with_quant(b, op->in[2], op->quant), op->info->kind);
     /* A result of one element keeps the shape that it is declared with. */
     bool is_single = tensor_count(y) == 1 && shape_count(op->to[0]->shape) == 1;
     return is_single ? build_reshape(b, y, op->to[0]->shape) : y;
 }
 
 Tensor *tflite_one_hot(Op *op) {
-    Builder *b = op->b;
-    Tensor *indices = op->in[0];
-    int axis = builder_axis(b, flat_int(op->options, 0, 0), indices->shape.rank + 1);
-    Tensor *classes = build_cast(b, build_iota(b, tflite_int(op, 1, "the depth")), indices->type);
-    for (int i = axis; i < indices->shape.rank; i++) classes = build_expand_dims(b, classes, 1);
-    Tensor *is_on = build_binary(b, BINARY_EQUAL, build_expand_dims(b, indices, axis), classes);
-    return build_select(b, is_on, build_reshape(b, tflite_stored(op, 2), (Shape){0}),
-                        build_reshape(b, tflite_stored(op, 3), (Shape){0}));
+    return tensorflow_one_hot(op->b, op->in[0], op->in[1], flat_int(op->options, 0, 0),
+                              tflite_stored(op, 2), tflite_stored(op, 3));
 }
 
 Tensor *tflite_top_k(Op *op) {

@@ -23,8 +23,7 @@ Tensor *tflite_rescale(Builder *b, Tensor *x, double factor, Type type, Quant qu
 /* Doubling first makes the first of the two roundings exact. */
 Tensor *tflite_shift_rounding(Builder *b, Tensor *x, int shift) {
     if (!shift) return x;
-    return tflite_rescale(b, build_binary(b, BINARY_ADD, x, x), ldexp(1, -shift - 1), TYPE_I32,
-                          NO_QUANT);
+    return tflite_rescale(b, build_add(b, x, x), ldexp(1, -shift - 1), TYPE_I32, NO_QUANT);
 }
 
 Tensor *tflite_saturate(Builder *b, Tensor *x, Type type, Quant quant) {
@@ -49,7 +48,7 @@ Tensor *tflite_integer_sums(Builder *b, Tensor *x, Tensor *weights) {
             build_dense(b, build_slice(b, x, -1, first, count, 1),
                         build_slice(b, weights, -1, first, count, 1), NULL, (Attributes){0});
         part = build_cast(b, part, TYPE_I32);
-        sums = sums ? build_binary(b, BINARY_ADD, sums, part) : part;
+        sums = sums ? build_add(b, sums, part) : part;
     }
     return sums;
 }

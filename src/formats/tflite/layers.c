@@ -107,10 +107,7 @@ Tensor *tflite_transposed(Op *op, TransposedConv conv) {
     /* The padding is that of the convolution which takes the output back to the input. */
     if (is_same_padding(op, conv.padding))
         window_pad_same(&window, (int32_t)conv.size[0], (int32_t)conv.size[1]);
-    for (int i = 0; i < 2; i++) {
-        int64_t full = (int64_t)(x->shape.dim[1 + i] - 1) * window.stride[i] + window.size[i];
-        window.after[i] = saturate_i32(full - window.before[i] - conv.size[i]);
-    }
+    window_crop_to(&window, x->shape, conv.size[0], conv.size[1]);
     Attributes attributes = {.clamp = tflite_clamp(op, conv.activation), .quant = op->quant};
     attributes.conv = (ConvAttributes){.window = window,
                                        .groups = 1,
@@ -123,7 +120,7 @@ Tensor *tflite_transposed(Op *op, TransposedConv conv) {
 
 Tensor *tflite_transpose_conv(Op *op) {
     if (!tflite_has_rank(op, 1, 4) || !tflite_has_rank(op, 2, 4)) return NULL;
-    const int64_t *shape = tflite_ints(op, 0, "the output's shape", 4);
+    const int64_t *shape = import_exactly(op->b, op->in[0], "the output's shape", 4);
     FlatTable options = op->options;
     TransposedConv conv = {.image = 2, .weights = 1, .bias = 3, .size = {shape[1], shape[2]}};
     conv.padding = flat_byte(options, SPATIAL_PADDING);
@@ -200,7 +197,7 @@ Tensor *tflite_pool(Op *op) {
 Tensor *tflite_l2_pool(Op *op) {
     Tensor *x = op->in[0];
     if (x->type != TYPE_F32) return tflite_refuse_types(op);
-    Tensor *mean = pool(op, POOL_AVERAGE, build_binary(op->b, BINARY_MUL, x, x), NO_CLAMP);
+    Tensor *mean = pool(op, POOL_AVERAGE, build_mul(op->b, x, x), NO_CLAMP);
     return tflite_activate(op, build_unary(op->b, UNARY_SQRT, mean),
                            flat_byte(op->options, POOL_ACTIVATION));
 }
@@ -210,19 +207,10 @@ Tensor *tflite_resize(Op *op) {
     if (!tflite_has_rank(op, 0, 4)) return NULL;
     ResizeKind kind = (ResizeKind)op->info->kind;
     int slot = kind == RESIZE_LINEAR ? 2 : 0;
-    bool align_corners = flat_byte(op->options, slot),
-         half_pixel = flat_byte(op->options, slot + 1);
-    if (align_corners && half_pixel)
-        return builder_fail(b, "align_corners and half_pixel_centers exclude each other");
-    Sampling sampling = align_corners ? SAMPLE_ALIGN_CORNERS
-                        : half_pixel  ? SAMPLE_HALF_PIXEL
-                                      : SAMPLE_ASYMMETRIC;
-    const int64_t *size = tflite_ints(op, 1, "the output's size", 2);
-    if (MAX(size[0], size[1]) > LIMIT_WINDOW)
-        return builder_fail(b, "its output has a side past the limit of %d", LIMIT_WINDOW);
     /* uint8 interpolates in a way of its own. */
     Tensor *x = kind == RESIZE_LINEAR && op->from[0]->type == TYPE_U8
                     ? build_to_unsigned(b, op->in[0])
                     : op->in[0];
-    return build_resize(b, x, kind, size[0], size[1], sampling);
+    return tensorflow_resize(b, x, kind, op->in[1], flat_byte(op->options, slot),
+                             flat_byte(op->options, slot + 1));
 }

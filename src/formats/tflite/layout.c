@@ -1,9 +1,6 @@
 /* Operators that rearrange a tensor's elements by a rule known at import. */
 #include "base/arithmetic.h"
-#include "build/compose_tf.h"
 #include "formats/tflite/operators.h"
-
-#include <inttypes.h>
 
 /* The new shape is an input, an option, or only the shape that the output is declared with. */
 Tensor *tflite_reshape(Op *op) {
@@ -28,10 +25,7 @@ Tensor *tflite_squeeze(Op *op) {
     unsigned axes = 0;
     for (int i = 0; i < listed.count; i++)
         axes |= 1u << builder_axis(op->b, flat_int_at(listed, i), x->shape.rank);
-    for (int axis = x->shape.rank - 1; axis >= 0; axis--)
-        if (listed.count ? axes >> axis & 1 : op->in[0]->shape.dim[axis] == 1)
-            x = build_squeeze(op->b, x, axis);
-    return x;
+    return build_squeeze_axes(op->b, x, axes);
 }
 
 Tensor *tflite_expand_dims(Op *op) {
@@ -40,7 +34,7 @@ Tensor *tflite_expand_dims(Op *op) {
 
 Tensor *tflite_transpose(Op *op) {
     Shape shape = op->in[0]->shape;
-    const int64_t *given = tflite_ints(op, 1, "the order of axes", shape.rank);
+    const int64_t *given = import_exactly(op->b, op->in[1], "the order of axes", shape.rank);
     int32_t order[LIMIT_RANK], latest = -1;
     for (int i = 0; i < shape.rank; i++) {
         order[i] = builder_axis(op->b, given[i], shape.rank);
@@ -93,20 +87,9 @@ Tensor *tflite_pack(Op *op) {
                        flat_int(op->options, 1, 0));
 }
 
-/* Without `sizes` the parts are equal. One size may be -1, for the rest. */
-static Tensor *split(Op *op, Tensor *x, int64_t given_axis, const int64_t *sizes) {
-    Builder *b = op->b;
-    int axis = builder_axis(b, given_axis, x->shape.rank);
-    int64_t length = x->shape.dim[axis], rest = length, start = 0;
-    for (int i = 0; sizes && i < op->output_count; i++) rest -= MAX(saturate_i32(sizes[i]), 0);
-    for (int i = 0; i < op->output_count && !builder_failed(b); i++) {
-        int64_t size = !sizes ? length / op->output_count : sizes[i] == -1 ? rest : sizes[i];
-        op->results[i].tensor = build_slice(b, x, axis, start, size, 1);
-        start += saturate_i32(size);
-    }
-    if (start != length)
-        builder_fail(b, "its %d outputs do not add up to an axis of %" PRId64, op->output_count,
-                     length);
+static Tensor *split(Op *op, Tensor *x, int64_t axis, const int64_t *sizes) {
+    Tensors pieces = build_split(op->b, x, axis, sizes, op->output_count);
+    for (int i = 0; i < pieces.count; i++) op->results[i].tensor = pieces.items[i];
     return NULL;
 }
 
@@ -116,7 +99,7 @@ Tensor *tflite_split(Op *op) {
 
 Tensor *tflite_split_v(Op *op) {
     return split(op, op->in[0], tflite_int(op, 2, "the axis"),
-                 tflite_ints(op, 1, "the list of sizes", op->output_count));
+                 import_exactly(op->b, op->in[1], "the list of sizes", op->output_count));
 }
 
 Tensor *tflite_unpack(Op *op) {
@@ -127,43 +110,27 @@ Tensor *tflite_unpack(Op *op) {
     return NULL;
 }
 
-static Tensor *pad(Op *op, PadMode mode, Tensor *value) {
-    Tensor *x = op->in[0];
-    const int64_t *amounts = tflite_ints(op, 1, "the padding", 2 * x->shape.rank);
-    int32_t before[LIMIT_RANK] = {0}, after[LIMIT_RANK] = {0};
-    for (int i = 0; i < x->shape.rank; i++) {
-        before[i] = saturate_i32(amounts[2 * i]);
-        after[i] = saturate_i32(amounts[2 * i + 1]);
-        if (before[i] < 0 || after[i] < 0) return builder_fail(op->b, "its padding is negative");
-    }
-    return value ? build_pad_with(op->b, x, before, after, value)
-                 : build_pad_once(op->b, x, before, after, mode, op->quant.zero);
+/* Padding is the output's zero point. */
+static Tensor *in_output_scale(Op *op) {
+    return build_with_quant(op->b, op->in[0], op->quant);
 }
 
 Tensor *tflite_pad(Op *op) {
-    return pad(op, PAD_CONSTANT, op->in[2]);
+    return tensorflow_pad(op->b, in_output_scale(op), op->in[1], PAD_CONSTANT, op->in[2]);
 }
 
 Tensor *tflite_mirror_pad(Op *op) {
     int mode = flat_byte(op->options, 0);
     if (mode > 1) return builder_fail(op->b, "the mode %d is unknown", mode);
-    return pad(op, mode ? PAD_SYMMETRIC : PAD_REFLECT, NULL);
+    return tensorflow_pad(op->b, op->in[0], op->in[1], mode ? PAD_SYMMETRIC : PAD_REFLECT, NULL);
 }
 
 Tensor *tflite_tile(Op *op) {
-    Tensor *x = op->in[0];
-    int rank = x->shape.rank;
-    const int64_t *times = tflite_ints(op, 1, "the list of multiples", rank);
-    for (int axis = 0; axis < rank; axis++) x = build_tile(op->b, x, axis, times[axis]);
-    return x;
+    return build_tiles(op->b, op->in[0], import_shape(op->b, op->in[1], "the list of multiples"));
 }
 
 Tensor *tflite_reverse(Op *op) {
-    Tensor *x = op->in[0];
-    int count = 0;
-    const int64_t *axes = import_ints(op->b, op->in[1], "the list of axes", &count);
-    for (int i = 0; axes && i < count; i++) x = build_reverse(op->b, x, axes[i]);
-    return x;
+    return tensorflow_reverse(op->b, op->in[0], op->in[1]);
 }
 
 Tensor *tflite_broadcast_to(Op *op) {
@@ -178,18 +145,6 @@ Tensor *tflite_space_to_depth(Op *op) {
     return build_space_to_depth(op->b, op->in[0], flat_int(op->options, 0, 0), false);
 }
 
-Tensor *tflite_space_to_batch(Op *op) {
-    int axes = 0;
-    const int64_t *block = import_ints(op->b, op->in[1], "the block", &axes);
-    if (!block) return NULL;
-    return build_space_to_batch(op->b, op->in[0], block,
-                                tflite_ints(op, 2, "the padding", 2 * axes), axes, op->quant.zero);
-}
-
-Tensor *tflite_batch_to_space(Op *op) {
-    int axes = 0;
-    const int64_t *block = import_ints(op->b, op->in[1], "the block", &axes);
-    if (!block) return NULL;
-    return build_batch_to_space(op->b, op->in[0], block,
-                                tflite_ints(op, 2, "the cropping", 2 * axes), axes);
+Tensor *tflite_move_batch(Op *op) {
+    return tensorflow_move_batch(op->b, in_output_scale(op), op->in[1], op->in[2], op->info->kind);
 }

@@ -58,8 +58,7 @@ Tensor *tflite_max_unpool(Op *op) {
     if (!side) return NULL;
     Shape s = op->in[0]->shape;
     Tensor *indices = build_expand_dims(b, build_cast(b, op->in[1], TYPE_I32), 3);
-    Tensor *is_place =
-        build_binary(b, BINARY_EQUAL, indices, build_expand_dims(b, build_iota(b, side * side), 1));
+    Tensor *is_place = build_one_hot(b, indices, (int64_t)side * side, 3);
     Tensor *y = build_select(b, is_place, build_expand_dims(b, op->in[0], 3), build_scalar(b, 0));
     return build_depth_to_space(b, build_reshape(b, y, SHAPE(s.dim[0], s.dim[1], s.dim[2], -1)),
                                 side, false);

@@ -3,17 +3,17 @@
 #include "base/text.h"
 #include "formats/tflite/operators.h"
 
+Function tflite_fused_function(Op *op, int activation) {
+    static const int kinds[] = {UNARY_IDENTITY, FUNCTION_RELU, FUNCTION_HARD_TANH, FUNCTION_RELU_6,
+                                UNARY_TANH};
+    if (activation >= 0 && activation < COUNT_OF(kinds)) return function_of(kinds[activation]);
+    builder_fail(op->b, "the fused activation %d is not supported", activation);
+    return (Function){0};
+}
+
 Clamp tflite_clamp(Op *op, int activation) {
-    switch (activation) {
-    case FUSED_NONE: return NO_CLAMP;
-    case FUSED_RELU: return RELU;
-    case FUSED_RELU_1: return CLAMP(-1, 1);
-    case FUSED_RELU_6: return CLAMP(0, 6);
-    case FUSED_TANH: builder_fail(op->b, "a fused TANH is not supported here"); return NO_CLAMP;
-    default:
-        builder_fail(op->b, "the fused activation %d is not supported", activation);
-        return NO_CLAMP;
-    }
+    if (activation == FUSED_TANH) builder_fail(op->b, "a fused TANH is not supported here");
+    return function_clamp(tflite_fused_function(op, activation));
 }
 
 Tensor *tflite_clamp_tensor(Builder *b, Tensor *x, Clamp clamp) {
@@ -28,8 +28,7 @@ Tensor *tflite_clamp_tensor(Builder *b, Tensor *x, Clamp clamp) {
 }
 
 Tensor *tflite_activate(Op *op, Tensor *x, int activation) {
-    if (activation == FUSED_TANH) return build_unary(op->b, UNARY_TANH, x);
-    return tflite_clamp_tensor(op->b, x, tflite_clamp(op, activation));
+    return build_function(op->b, tflite_fused_function(op, activation), x);
 }
 
 Tensor *tflite_count_activation(Op *op, Tensor *y, int activation) {
@@ -38,16 +37,8 @@ Tensor *tflite_count_activation(Op *op, Tensor *y, int activation) {
     return y;
 }
 
-const int64_t *tflite_ints(Op *op, int input, const char *what, int count) {
-    int found = 0;
-    const int64_t *values = import_ints(op->b, op->in[input], what, &found);
-    if (values && found == count) return values;
-    builder_fail(op->b, "%s has %d values, not %d", what, found, count);
-    return NEW_ARRAY(op->b->region, int64_t, count);
-}
-
 int64_t tflite_int(Op *op, int input, const char *what) {
-    return *tflite_ints(op, input, what, 1);
+    return *import_exactly(op->b, op->in[input], what, 1);
 }
 
 bool tflite_is_present(Op *op, int input) {

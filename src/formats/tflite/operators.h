@@ -1,6 +1,8 @@
 /* The table of TFLite's operators, and what the functions that import them share. */
 #pragma once
 
+#include "build/functions.h"
+#include "formats/tensorflow.h"
 #include "formats/tflite/scope.h"
 
 /* One operator of the file. */
@@ -63,12 +65,12 @@ enum { FUSED_NONE, FUSED_RELU, FUSED_RELU_1, FUSED_RELU_6, FUSED_TANH };
 Clamp tflite_clamp(Op *op, int activation);
 /* Of any type. */
 Tensor *tflite_clamp_tensor(Builder *b, Tensor *x, Clamp clamp);
-/* Any fused activation of a float tensor. */
+/* Any fused activation, and the same of a float tensor. */
+Function tflite_fused_function(Op *op, int activation);
 Tensor *tflite_activate(Op *op, Tensor *x, int activation);
 /* Adds ST's cost of a fused activation, which is nothing on integers. Returns `y`. */
 Tensor *tflite_count_activation(Op *op, Tensor *y, int activation);
-/* A constant input of exactly `count` integers, or else an error and zeros. */
-const int64_t *tflite_ints(Op *op, int input, const char *what, int count);
+/* A constant input. */
 int64_t tflite_int(Op *op, int input, const char *what);
 /* These are false, with an error, unless the input is as they say. */
 bool tflite_has_rank(Op *op, int input, int rank);
@@ -107,44 +109,20 @@ Tensor *tflite_approximate(Op *op, Tensor *real);
 
 /* activations.c, functions_8.c, functions_16.c */
 
-enum {
-    ACTIVATION_RELU = UNARY_COUNT,
-    ACTIVATION_RELU_6,
-    ACTIVATION_RELU_N1_TO_1,
-    ACTIVATION_RELU_0_TO_1,
-};
-
-/* A function of one quantised operand. `kind` is a UnaryKind; with the identity, `clamp` counts. */
-typedef struct {
-    UnaryKind kind;
-    float alpha;
-    Clamp clamp;
-} Function;
-
 Tensor *tflite_function_8(Op *op, Function function);
 Tensor *tflite_function_16(Op *op, Function function);
 /* Whether TFLite tabulates the real function, and its value in float32 as it does so. */
-bool tflite_is_tabulated(UnaryKind kind);
-float tflite_real_function(const Op *op, UnaryKind kind, float x);
+bool tflite_is_tabulated(int kind);
+float tflite_real_function(const Op *op, int kind, float x);
 /* The function on the dequantised input. */
 Tensor *tflite_float_function(Op *op, Function function);
-
-/* A comparison's kind is a BinaryKind, perhaps with these. */
-enum {
-    COMPARE_SWAPPED = 64,
-    COMPARE_NEGATED = 128,
-    COMPARE_GREATER = BINARY_LESS | COMPARE_SWAPPED,
-    COMPARE_GREATER_EQUAL = BINARY_LESS_EQUAL | COMPARE_SWAPPED,
-    COMPARE_NOT_EQUAL = BINARY_EQUAL | COMPARE_NEGATED,
-};
 
 /* activations.c */
 ImportOp tflite_unary, tflite_prelu, tflite_softmax, tflite_log_softmax, tflite_l2_normalization,
     tflite_local_response;
 /* arithmetic.c */
-ImportOp tflite_fused_binary, tflite_binary, tflite_compare, tflite_logical_not, tflite_add_n,
-    tflite_square, tflite_squared_difference, tflite_atan2, tflite_reduce, tflite_arg_extreme,
-    tflite_cumsum;
+ImportOp tflite_fused_binary, tflite_binary, tflite_compare, tflite_add_n, tflite_square,
+    tflite_squared_difference, tflite_reduce, tflite_arg_extreme, tflite_cumsum;
 /* conversions.c */
 ImportOp tflite_cast, tflite_quantize, tflite_dequantize, tflite_densify_operator,
     tflite_fake_quant;
@@ -155,7 +133,7 @@ ImportOp tflite_conv, tflite_depthwise_conv, tflite_transpose_conv, tflite_fully
 ImportOp tflite_reshape, tflite_squeeze, tflite_expand_dims, tflite_transpose, tflite_concatenation,
     tflite_pack, tflite_unpack, tflite_split, tflite_split_v, tflite_pad, tflite_mirror_pad,
     tflite_tile, tflite_reverse, tflite_broadcast_to, tflite_depth_to_space, tflite_space_to_depth,
-    tflite_space_to_batch, tflite_batch_to_space;
+    tflite_move_batch;
 /* indexing.c */
 ImportOp tflite_slice, tflite_strided_slice, tflite_list_write, tflite_update_slice, tflite_gather,
     tflite_gather_nd, tflite_embedding_lookup, tflite_scatter_nd, tflite_select, tflite_one_hot,
@@ -165,7 +143,6 @@ Tensor *tflite_scatter_zeros(Op *op, Type type);
 /* masked_fill.c. Its second stands in for any operator that reads a part of a masked fill. */
 ImportOp tflite_where, tflite_continue_masked;
 bool tflite_reads_masked(const Op *op);
-Tensor *tflite_refuse_masked(Builder *b);
 /* shapes.c */
 ImportOp tflite_shape, tflite_rank, tflite_fill, tflite_zeros_like, tflite_range,
     tflite_broadcast_args;

@@ -1,11 +1,7 @@
 /* LSTM, RNN and SVDF. Their state lies in input tensors that are marked as variables. */
+#include "build/recurrent.h"
 #include "base/arithmetic.h"
 #include "formats/tflite/operators.h"
-
-enum { MAX_STATES = 2 };
-
-/* One step of a layer on `x` [batch, features]. It replaces `states`, whose first is its output. */
-typedef void Step(Op *op, Tensor *x, Tensor **states);
 
 /* The state in an input, as [batch, size]. */
 static Tensor *state_in(Op *op, int input, int32_t batch) {
@@ -21,137 +17,108 @@ static void keep_state(Op *op, int input, Tensor *next) {
         build_with_quant(op->b, build_reshape(op->b, next, state->shape), state->quant);
 }
 
-static Tensor *step_through(Op *op, Step *step, Tensor *sequence, Tensor **states,
-                            int state_count) {
-    Builder *outer = op->b;
-    Scan *scan = scan_begin(outer, sequence->shape.dim[0], false);
-    Tensor *carried[MAX_STATES];
-    for (int i = 0; i < state_count; i++) states[i] = carried[i] = scan_carry(scan, states[i]);
-    op->b = scan_body(scan);
-    step(op, scan_slice(scan, sequence), states);
-    op->b = outer;
-    Tensor *output = states[0];
-    for (int i = 0; i < state_count; i++) scan_next(scan, carried[i], states[i]);
-    scan_collect(scan, output);
-    scan_end(scan);
-    for (int i = 0; i < state_count; i++) states[i] = scan_last(scan, carried[i]);
-    return scan_stack(scan, output);
-}
+/* An LSTM's inputs. Most are one for each gate, but the candidate has no peephole. */
+enum { LSTM_WEIGHTS = 1, LSTM_RECURRENT = 5, LSTM_PEEPHOLES = 9, LSTM_BIASES = 12 };
+enum { LSTM_PROJECTION = 16, LSTM_PROJECTION_BIAS, LSTM_STATES, LSTM_NORMS = 20 };
+enum { LSTM_ACTIVATION, LSTM_CELL_CLIP, LSTM_PROJECTION_CLIP, LSTM_TIME_MAJOR, LSTM_DIAGONAL = 5 };
 
-/* The states are the inputs from `first_state` on. `op->macc` is that of one step of one sample. */
-static Tensor *recur(Op *op, Step *step, int first_state, int state_count, bool time_major) {
+static RecurrentStep integer_lstm_step;
+
+/* The states are the inputs from `first_state` on. Without a cell it is an int8 LSTM. */
+static Tensor *recur(Op *op, const Cell *cell, int first_state, bool time_major) {
     Builder *b = op->b;
     bool is_sequence = op->info->kind == SEQUENCE;
     if (!tflite_has_rank(op, 0, is_sequence ? 3 : 2)) return NULL;
     Tensor *x = !is_sequence ? build_expand_dims(b, op->in[0], 0)
                 : time_major ? op->in[0]
                              : build_move_axis(b, op->in[0], 1, 0);
-    Tensor *states[MAX_STATES], *y;
+    Recurrence run = {.steps = x, .sequence = true};
+    int state_count = first_state == LSTM_STATES ? 2 : 1;
     for (int i = 0; i < state_count; i++)
-        states[i] = state_in(op, first_state + i, x->shape.dim[1]);
+        run.states[i] = state_in(op, first_state + i, x->shape.dim[1]);
     if (builder_failed(b)) return NULL;
-    if (x->shape.dim[0] == 1) {
-        step(op, build_squeeze(b, x, 0), states);
-        y = build_expand_dims(b, states[0], 0);
-    } else {
-        y = step_through(op, step, x, states, state_count);
-    }
-    for (int i = 0; i < state_count; i++) keep_state(op, first_state + i, states[i]);
-    op->macc = size_mul(op->macc, shape_product(x->shape, 0, 2));
+    Tensor *y = cell ? build_recurrent(b, cell, &run) : build_steps(b, &run, integer_lstm_step, op);
+    for (int i = 0; i < state_count; i++) keep_state(op, first_state + i, run.states[i]);
+    op->macc = size_mul(cell ? cell_macc(cell) : op->macc, shape_product(x->shape, 0, 2));
     return !is_sequence ? build_squeeze(b, y, 0) : time_major ? y : build_move_axis(b, y, 0, 1);
 }
 
-static Tensor *product(Op *op, Tensor *x, int weights, Tensor *bias) {
-    if (op->in[weights]) op->macc += tensor_count(op->in[weights]);
-    return build_dense(op->b, x, tflite_weights(op, weights, 0), bias, (Attributes){0});
-}
-
-static void rnn_step(Op *op, Tensor *x, Tensor **states) {
-    enum { FORWARD = 1, RECURRENT, BIAS };
-    Tensor *sum = product(op, x, FORWARD, tflite_bias(op, BIAS));
-    sum = build_binary(op->b, BINARY_ADD, sum, product(op, states[0], RECURRENT, NULL));
-    states[0] = tflite_activate(op, sum, flat_byte(op->options, op->info->kind == SEQUENCE));
-}
-
 Tensor *tflite_rnn(Op *op) {
+    enum { FORWARD = 1, RECURRENT, BIAS, STATE };
     if (op->type != TYPE_F32) return tflite_refuse_types(op);
-    return recur(op, rnn_step, 4, 1, flat_byte(op->options, 0));
+    Cell cell = {.kind = CELL_SIMPLE,
+                 .weights = tflite_weights(op, FORWARD, 0),
+                 .recurrent_weights = tflite_weights(op, RECURRENT, 0),
+                 .bias = tflite_bias(op, BIAS)};
+    cell.functions[CELL_CANDIDATE] =
+        tflite_fused_function(op, flat_byte(op->options, op->info->kind == SEQUENCE));
+    return recur(op, &cell, STATE, flat_byte(op->options, 0));
 }
 
-/* An LSTM's inputs. Most are one for each gate, but the cell's gate has no peephole. */
-enum { GATE_INPUT, GATE_FORGET, GATE_CELL, GATE_OUTPUT, GATES };
-enum { LSTM_WEIGHTS = 1, LSTM_RECURRENT = 5, LSTM_PEEPHOLES = 9, LSTM_BIASES = 12 };
-enum { LSTM_PROJECTION = 16, LSTM_PROJECTION_BIAS, LSTM_STATES, LSTM_NORMS = 20 };
-enum { LSTM_ACTIVATION, LSTM_CELL_CLIP, LSTM_PROJECTION_CLIP, LSTM_TIME_MAJOR, LSTM_DIAGONAL = 5 };
-
-static Tensor *gate(Op *op, int which, Tensor *x, Tensor *output, Tensor *cell) {
-    Builder *b = op->b;
-    Tensor *bias = tflite_bias(op, LSTM_BIASES + which), *norm = op->in[LSTM_NORMS + which];
-    Tensor *sum = product(op, x, LSTM_WEIGHTS + which, norm ? NULL : bias);
-    sum = build_binary(b, BINARY_ADD, sum, product(op, output, LSTM_RECURRENT + which, NULL));
-    int peephole = LSTM_PEEPHOLES + MIN(which, GATE_CELL);
-    if (which != GATE_CELL && op->in[peephole])
-        sum = build_binary(b, BINARY_ADD, sum,
-                           build_binary(b, BINARY_MUL, cell, tflite_real(op, peephole)));
-    if (norm) sum = build_binary(b, BINARY_MUL, build_layer_norm(b, sum, -1, 1e-8f), norm);
-    if (norm && bias) sum = build_binary(b, BINARY_ADD, sum, bias);
-    if (which == GATE_CELL)
-        return tflite_activate(op, sum, flat_byte(op->options, LSTM_ACTIVATION));
-    return build_unary(b, UNARY_SIGMOID, sum);
-}
-
-static Tensor *clip(Op *op, Tensor *x, int slot) {
+static Clamp clip(const Op *op, int slot) {
     float limit = flat_float(op->options, slot);
-    return limit > 0 ? build_clamp(op->b, x, CLAMP(-limit, limit)) : x;
+    return limit > 0 ? CLAMP(-limit, limit) : NO_CLAMP;
 }
 
-static void lstm_step(Op *op, Tensor *x, Tensor **states) {
-    Builder *b = op->b;
-    Tensor *output = states[0], *cell = states[1], *forget = gate(op, GATE_FORGET, x, output, cell);
-    Tensor *admit = op->in[LSTM_WEIGHTS] ? gate(op, GATE_INPUT, x, output, cell)
-                                         : build_binary(b, BINARY_SUB, build_scalar(b, 1), forget);
-    Tensor *fresh = build_binary(b, BINARY_MUL, admit, gate(op, GATE_CELL, x, output, cell));
-    cell = build_binary(b, BINARY_ADD, build_binary(b, BINARY_MUL, forget, cell), fresh);
-    cell = states[1] = clip(op, cell, LSTM_CELL_CLIP);
-    Tensor *shown = gate(op, GATE_OUTPUT, x, output, cell);
-    shown = build_binary(b, BINARY_MUL, shown,
-                         tflite_activate(op, cell, flat_byte(op->options, LSTM_ACTIVATION)));
-    if (op->in[LSTM_PROJECTION])
-        shown = clip(op, product(op, shown, LSTM_PROJECTION, tflite_bias(op, LSTM_PROJECTION_BIAS)),
-                     LSTM_PROJECTION_CLIP);
-    states[0] = shown;
-    op->macc += 5 * (int64_t)shape_last(cell->shape);
+/* The inputs from `first` on, one for each gate, as the rows of one constant. */
+static Tensor *join_gates(Op *op, int first) {
+    Tensor *pieces[LSTM_GATES];
+    int count = 0;
+    for (int i = first + !op->in[LSTM_WEIGHTS]; i < first + LSTM_GATES; i++)
+        pieces[count++] = tflite_weights(op, i, 0);
+    return build_gates(op->b, pieces, count);
+}
+
+static Cell float_lstm(Op *op) {
+    Function activation = tflite_fused_function(op, flat_byte(op->options, LSTM_ACTIVATION));
+    Cell cell = {.kind = CELL_LSTM,
+                 .weights = join_gates(op, LSTM_WEIGHTS),
+                 .recurrent_weights = join_gates(op, LSTM_RECURRENT),
+                 .bias = join_gates(op, LSTM_BIASES),
+                 .functions = {function_of(UNARY_SIGMOID), activation, activation},
+                 .coupling = op->in[LSTM_WEIGHTS] ? COUPLE_NONE : COUPLE_INPUT,
+                 .projection_bias = tflite_bias(op, LSTM_PROJECTION_BIAS),
+                 .cell_clamp = clip(op, LSTM_CELL_CLIP),
+                 .projection_clamp = clip(op, LSTM_PROJECTION_CLIP)};
+    if (op->in[LSTM_PROJECTION]) cell.projection = tflite_weights(op, LSTM_PROJECTION, 0);
+    for (int gate = 0; gate < LSTM_GATES; gate++) {
+        int peephole = LSTM_PEEPHOLES + MIN(gate, LSTM_CANDIDATE);
+        if (gate != LSTM_CANDIDATE && op->in[peephole])
+            cell.peepholes[gate] = tflite_real(op, peephole);
+        cell.norms[gate] = op->in[LSTM_NORMS + gate];
+    }
+    return cell;
 }
 
 /* The inputs from `first` on, one for each gate, as one constant. */
-static Tensor *stack_gates(Op *op, int first, float *scales) {
-    Tensor *pieces[GATES];
+static Tensor *stack_gates(Op *op, Builder *b, int first, float *scales) {
+    Tensor *pieces[LSTM_GATES];
     int count = 0;
-    for (int i = first + !op->in[LSTM_WEIGHTS]; i < first + GATES; i++) {
+    for (int i = first + !op->in[LSTM_WEIGHTS]; i < first + LSTM_GATES; i++) {
         if (!tflite_is_present(op, i)) return builder_fail(op->b, "a gate is missing");
         Quant quant = op->in[i]->quant;
         if (scales && (!(quant.scale > 0) || quant.zero))
             builder_fail(op->b, "its input %d needs one scale and no zero point", i);
         if (scales) scales[2 * count] = quant.scale;
-        pieces[count++] = build_with_quant(op->b, op->in[i], NO_QUANT);
+        pieces[count++] = build_with_quant(b, op->in[i], NO_QUANT);
     }
-    return build_stack(op->b, pieces, count, 0);
+    return build_stack(b, pieces, count, 0);
 }
 
-static void integer_lstm_step(Op *op, Tensor *x, Tensor **states) {
+static void integer_lstm_step(void *context, Builder *b, Tensor *x, Tensor **states) {
     enum { HIDDEN = 4 }; /* of the intermediate tensors, which are there for their scales */
-    Builder *b = op->b;
+    Op *op = context;
     FlatVector intermediates = flat_vector(op->table, OPERATOR_INTERMEDIATES, 4);
     if (intermediates.count != HIDDEN + 1) builder_fail(b, "it needs 5 intermediate tensors");
     if (builder_failed(b)) return;
     const Declared *hidden =
         tflite_declared(op->scope->file, op->scope->subgraph, flat_int_at(intermediates, HIDDEN));
     if (!hidden) return;
-    float *scales = NEW_ARRAY(b->region, float, 2 * GATES);
+    float *scales = NEW_ARRAY(b->region, float, 2 * LSTM_GATES);
     Tensor *inputs[6] = {x, states[0], states[1]};
-    inputs[3] = stack_gates(op, LSTM_WEIGHTS, scales);
-    inputs[4] = stack_gates(op, LSTM_RECURRENT, scales + 1);
-    inputs[5] = stack_gates(op, LSTM_BIASES, NULL);
+    inputs[3] = stack_gates(op, b, LSTM_WEIGHTS, scales);
+    inputs[4] = stack_gates(op, b, LSTM_RECURRENT, scales + 1);
+    inputs[5] = stack_gates(op, b, LSTM_BIASES, NULL);
     Attributes attributes = {.quant = hidden->quant,
                              .lstm = {scales, flat_float(op->options, LSTM_CELL_CLIP)}};
     Tensor *both = build_node(b, OP_LSTM, &attributes, inputs, COUNT_OF(inputs));
@@ -164,7 +131,7 @@ static void integer_lstm_step(Op *op, Tensor *x, Tensor **states) {
 }
 
 static bool is_plain_lstm(const Op *op) {
-    for (int i = LSTM_PEEPHOLES; i < LSTM_NORMS + GATES; i++)
+    for (int i = LSTM_PEEPHOLES; i < LSTM_NORMS + LSTM_GATES; i++)
         if (op->in[i] && (i < LSTM_BIASES || i == LSTM_PROJECTION || i >= LSTM_NORMS)) return false;
     return flat_byte(op->options, LSTM_ACTIVATION) == FUSED_TANH;
 }
@@ -174,14 +141,17 @@ Tensor *tflite_lstm(Op *op) {
     if (!is_sequence && option) return builder_fail(op->b, "the basic kernel is not supported");
     if (flat_byte(op->options, LSTM_DIAGONAL))
         return builder_fail(op->b, "diagonal recurrent weights are not supported");
-    if (op->type == TYPE_F32) return recur(op, lstm_step, LSTM_STATES, 2, option);
+    if (op->type == TYPE_F32) {
+        Cell cell = float_lstm(op);
+        return recur(op, &cell, LSTM_STATES, option);
+    }
     if (op->to[0]->type != TYPE_I8)
         return builder_fail(op->b, "only float32 and int8 are supported, not %s",
                             tflite_type_name(op->to[0]));
     if (!is_plain_lstm(op))
         return builder_fail(op->b, "in int8 it is supported only with tanh, and without peepholes, "
                                    "projection and layer norm");
-    return recur(op, integer_lstm_step, LSTM_STATES, 2, option);
+    return recur(op, NULL, LSTM_STATES, option);
 }
 
 enum { SVDF_FEATURES = 1, SVDF_TIME, SVDF_BIAS, SVDF_STATE };
@@ -190,8 +160,9 @@ enum { SVDF_FEATURES = 1, SVDF_TIME, SVDF_BIAS, SVDF_STATE };
 static Tensor *svdf_features(Op *op) {
     Builder *b = op->b;
     Tensor *x = op->in[0], *weights = op->in[SVDF_FEATURES], *state = op->in[SVDF_STATE];
-    if (x->type == TYPE_F32) return product(op, x, SVDF_FEATURES, NULL);
     op->macc += tensor_count(weights);
+    if (x->type == TYPE_F32)
+        return build_dense(b, x, tflite_weights(op, SVDF_FEATURES, 0), NULL, (Attributes){0});
     float factor = x->quant.scale * weights->quant.scale / state->quant.scale;
     return tflite_rescale(b, tflite_integer_sums(b, x, weights), factor, state->type, state->quant);
 }
@@ -218,12 +189,11 @@ Tensor *tflite_svdf(Op *op) {
     op->macc = size_mul(op->macc + tensor_count(time), batch);
 
     bool is_float = op->type == TYPE_F32;
-    Tensor *terms =
-        is_float ? build_binary(b, BINARY_MUL, state, tflite_real(op, SVDF_TIME))
-                 : build_binary(b, BINARY_MUL, tflite_centred(b, state), tflite_centred(b, time));
+    Tensor *terms = is_float ? build_mul(b, state, tflite_real(op, SVDF_TIME))
+                             : build_mul(b, tflite_centred(b, state), tflite_centred(b, time));
     Tensor *y = build_reduce(
         b, REDUCE_SUM, build_reshape(b, terms, SHAPE(batch, filters / rank, -1)), 1u << 2, false);
-    if (bias) y = build_binary(b, BINARY_ADD, y, bias);
+    if (bias) y = build_add(b, y, bias);
     if (is_float) return tflite_activate(op, y, activation);
     /* The integer kernel accepts only RELU, and leaves it to the output's range. */
     float factor = state->quant.scale * time->quant.scale / op->quant.scale;

@@ -86,7 +86,7 @@ Value tflite_value(Scope *scope, int64_t index) {
 
 Tensor *tflite_tensor(Builder *b, Value value) {
     if (value.tensor) return value.tensor;
-    if (value.masked.tensor) return tflite_refuse_masked(b);
+    if (value.masked.tensor) return masked_refuse(b, value.masked);
     if (!value.whole) return builder_fail(b, "a resource stands where numbers are needed");
     return builder_fail(b, "the size of a SLICE depends on run-time data\n"
                            "  fix the input that decides it with --input-value, or end the model "

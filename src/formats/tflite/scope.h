@@ -14,9 +14,7 @@ typedef struct {
     Tensor *packed_values;
     /* Of a SLICE whose size is known only at run time: its operands. */
     Tensor *whole, *begin, *size;
-    /* Of a part of a masked fill: which part, and for the repeated value its marked sizes. */
-    Masked masked;
-    Tensor *fill_sizes;
+    Masked masked;   /* of a part of a masked fill */
     bool is_blocked; /* the operator that writes it failed */
 } Value;
 

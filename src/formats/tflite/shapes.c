@@ -1,18 +1,12 @@
 /* Operators on shapes, and those that make a tensor from one. Most fold at import. */
 #include "formats/tflite/operators.h"
 
-static Tensor *sizes_of(Op *op, Shape shape) {
-    int64_t sizes[LIMIT_RANK];
-    for (int i = 0; i < shape.rank; i++) sizes[i] = shape.dim[i];
-    return build_ints(op->b, op->type == TYPE_I64 ? TYPE_I64 : TYPE_I32, sizes, shape.rank);
-}
-
 Tensor *tflite_shape(Op *op) {
-    return sizes_of(op, op->in[0]->shape);
+    return build_sizes(op->b, op->type, op->in[0]->shape);
 }
 
 Tensor *tflite_rank(Op *op) {
-    return build_filled(op->b, TYPE_I32, (Shape){0}, NO_QUANT, op->in[0]->shape.rank);
+    return build_number(op->b, TYPE_I32, op->in[0]->shape.rank);
 }
 
 Tensor *tflite_broadcast_args(Op *op) {
@@ -29,7 +23,7 @@ Tensor *tflite_broadcast_args(Op *op) {
         if (*size != shorter.dim[i] && shorter.dim[i] != 1)
             return builder_fail(op->b, "the shapes do not broadcast");
     }
-    return sizes_of(op, longer);
+    return build_sizes(op->b, op->type, longer);
 }
 
 Tensor *tflite_fill(Op *op) {

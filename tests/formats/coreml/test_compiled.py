@@ -124,7 +124,7 @@ class Espresso(unittest.TestCase):
             ("temporal", "slice", {"bottom": "nowhere"}, "'nowhere'"),
             ("layout", "tensor_zero_pad", {"pads_6": 1}, "pads_6 = 1"),
             ("recurrent", "rnn_arch", {"arch": 2}, "arch = 2"),
-            ("masked-fill", "tile", {"type": "elementwise", "operation": 0}, "depends on the data"),
+            ("masked-fill", "tile", {"type": "elementwise", "operation": 0}, "depends on run-time"),
         ]:
             with self.subTest(part):
                 self.assert_refused(["analyze", self.edited(case, kind, **keys)], kind, part)
