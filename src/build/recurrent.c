@@ -4,6 +4,7 @@
 typedef struct {
     Cell cell;
     int32_t units;
+    bool is_projected;         /* a step's input has passed its dense layer */
     Tensor *candidate_weights; /* a GRU that resets first has them apart from the other gates' */
     Tensor *late_bias;         /* follows the layer norms */
 } Stepper;
@@ -81,9 +82,13 @@ static void step_lstm(Builder *b, const Stepper *s, Tensor *sums, Tensor **state
                                 cell->projection_clamp);
 }
 
-/* x is one step's projected input. */
+static Tensor *project(Builder *b, const Stepper *s, Tensor *x) {
+    return dense(b, x, s->cell.weights, s->late_bias ? NULL : s->cell.bias);
+}
+
 static void step_cell(void *stepper, Builder *b, Tensor *x, Tensor **states) {
     const Stepper *s = stepper;
+    if (!s->is_projected) x = project(b, s, x);
     Tensor *fed_back = dense(b, states[0], s->cell.recurrent_weights, s->cell.recurrent_bias);
     if (s->cell.kind == CELL_GRU)
         step_gru(b, s, x, fed_back, states);
@@ -94,7 +99,7 @@ static void step_cell(void *stepper, Builder *b, Tensor *x, Tensor **states) {
 }
 
 Tensor *build_recurrent(Builder *b, const Cell *given, Recurrence *run) {
-    Stepper s = {.cell = *given, .units = unit_count(given)};
+    Stepper s = {.cell = *given, .units = unit_count(given), .is_projected = run->projects_ahead};
     Cell *cell = &s.cell;
     Tensor *recurrent = cell->recurrent_weights;
     for (int i = 0; i <= (cell->kind == CELL_LSTM); i++) {
@@ -112,7 +117,7 @@ Tensor *build_recurrent(Builder *b, const Cell *given, Recurrence *run) {
         cell->recurrent_weights = build_slice(b, recurrent, 0, 0, rows, 1);
     }
     if (cell->norms[LSTM_OUTPUT]) s.late_bias = cell->bias;
-    run->steps = dense(b, run->steps, cell->weights, s.late_bias ? NULL : cell->bias);
+    if (run->projects_ahead) run->steps = project(b, &s, run->steps);
     return build_steps(b, run, step_cell, &s);
 }
 

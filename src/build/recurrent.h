@@ -1,6 +1,5 @@
-/* Recurrent layers. Whatever the format, one comes out in one form: a dense layer that projects the
- * input of every step, then a scan whose body is a dense layer on the last output, and the gates. A
- * single step needs no scan. */
+/* Recurrent layers. Whatever the format, one comes out in one form: a scan whose body is a dense
+ * layer on the step's input, one on the last output, and the gates. A single step needs no scan. */
 #pragma once
 
 #include "build/functions.h"
@@ -42,6 +41,9 @@ typedef struct {
     bool zeroes_masked;
     bool reverse;  /* the last step is taken first; each output stays at its step's index */
     bool sequence; /* the result is [time, batch, outputs], and not only the last output */
+    /* The inputs of all steps pass their dense layer at once, ahead of the loop. That is faster,
+     * but holds [time, batch, gates * units] floats. */
+    bool projects_ahead;
     /* The output, and an LSTM's cell: the initial ones, which are replaced by the last. */
     Tensor *states[2];
 } Recurrence;

@@ -68,7 +68,7 @@ void attr_refuse_unread(Attrs *a) {
     for (int i = 0; i < a->all.count && !builder_failed(a->b); i++) {
         const Attr *attr = a->all.items[i];
         if (!attr->was_read)
-            builder_fail(a->b, "the attribute '%.100s' (%s) is not known",
+            builder_fail(a->b, "attribute '%.100s' is not supported (its value is %s)",
                          printable(a->b->region, attr->name), attr_quote(a, attr->name));
     }
 }
