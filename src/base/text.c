@@ -75,6 +75,14 @@ const char *printable(Region *region, const char *string) {
     return copy;
 }
 
+bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+bool ends_with(const char *text, const char *end) {
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
 bool has_word(const char *list, const char *word) {
     for (const char *at = list; at && *at; at += strspn(at, " ")) {
         size_t length = strcspn(at, " ");

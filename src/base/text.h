@@ -29,6 +29,8 @@ const char *with_commas(Region *region, int64_t number);
 /* A copy of untrusted text that is valid UTF-8 and has no control characters. */
 const char *printable(Region *region, const char *string);
 
+bool starts_with(const char *text, const char *start);
+bool ends_with(const char *text, const char *end);
 /* Whether it is among the words of `list`, which spaces separate and which may be NULL. */
 bool has_word(const char *list, const char *word);
 /* The pieces between separators, empty ones included. */

@@ -21,7 +21,7 @@ typedef struct {
     int32_t gap;        /* the line of the last row, if that was empty */
 } Reader;
 
-static bool starts_with(Bytes bytes, const char *prefix) {
+static bool bytes_start_with(Bytes bytes, const char *prefix) {
     size_t length = strlen(prefix);
     return bytes.size >= length && memcmp(bytes.data, prefix, length) == 0;
 }
@@ -37,13 +37,13 @@ static Bytes next_line(Bytes *text) {
         line.size++;
     *text = after(*text, line.size);
     /* Python's csv module doubles the CR on Windows. */
-    if (starts_with(*text, "\r\r\n")) *text = after(*text, 1);
-    *text = after(*text, starts_with(*text, "\r\n") ? 2 : text->size > 0);
+    if (bytes_start_with(*text, "\r\r\n")) *text = after(*text, 1);
+    *text = after(*text, bytes_start_with(*text, "\r\n") ? 2 : text->size > 0);
     return line;
 }
 
 static Bytes unindented(Bytes line) {
-    while (starts_with(line, " ")) line = after(line, 1);
+    while (bytes_start_with(line, " ")) line = after(line, 1);
     return line;
 }
 
@@ -54,8 +54,8 @@ static Bytes last_sample(Bytes text) {
         Bytes line = unindented(next_line(&text));
         size_t i = 0;
         while (i < line.size && !isdigit(line.data[i])) i++;
-        bool is_worse = starts_with(line, "#") && last.size && !starts_with(last, "#");
-        if (i < line.size && !is_worse && !starts_with(line, "# ")) last = line;
+        bool is_worse = bytes_start_with(line, "#") && last.size && !bytes_start_with(last, "#");
+        if (i < line.size && !is_worse && !bytes_start_with(line, "# ")) last = line;
     }
     while (last.size && isspace(last.data[last.size - 1])) last.size--;
     return last;
@@ -75,7 +75,7 @@ static int32_t count_marks(Bytes line, char mark) {
 }
 
 static char find_separator(Bytes text, Bytes sample) {
-    if (starts_with(text, "sep=") && text.size > 4) return (char)text.data[4];
+    if (bytes_start_with(text, "sep=") && text.size > 4) return (char)text.data[4];
     for (const char *c = ";\t|, "; *c; c++)
         if (count_marks(sample, *c)) return *c;
     return ',';
@@ -84,10 +84,10 @@ static char find_separator(Bytes text, Bytes sample) {
 /* "# " starts a comment. Without the space the line may be a sample, of the class "#1 grade" or
  * with a spreadsheet's error value, and it is a comment only if it has not a sample's form. */
 static bool is_comment(const Reader *r, Bytes line) {
-    if (!starts_with(line, "#")) return false;
+    if (!bytes_start_with(line, "#")) return false;
     size_t hashes = 0;
     while (hashes < line.size && line.data[hashes] == '#') hashes++;
-    if (line.size == 1 || starts_with(after(line, hashes), " ")) return true;
+    if (line.size == 1 || bytes_start_with(after(line, hashes), " ")) return true;
     int32_t separators = count_marks(line, r->table->separator);
     if (separators == r->separators || (separators && r->table->rows.count)) return false;
     char first[32] = {0};
@@ -129,13 +129,13 @@ static bool feed(Reader *r, const void *data, size_t size) {
 
 static void read_dtype(Reader *r, Bytes line) {
     for (; line.size && !r->table->dtype && !r->table->rows.count; line = after(line, 1))
-        if (starts_with(line, "dtype="))
+        if (bytes_start_with(line, "dtype="))
             r->table->dtype = region_string(r->region, (const char *)line.data + 6, line.size - 6);
 }
 
 static void read_comment(Reader *r, Bytes line, int32_t number) {
     Table *table = r->table;
-    if (table->separator == ' ' && starts_with(line, "# ")) line = after(line, 2);
+    if (table->separator == ' ' && bytes_start_with(line, "# ")) line = after(line, 2);
     if (!line.size || count_marks(line, table->separator) != r->separators) return;
     if (!table->disabled_line && r->separators && isdigit(line.data[line.size - 1]) &&
         table->rows.count)
@@ -156,13 +156,14 @@ static bool read_lines(Reader *r, Bytes text, Error *error) {
         Bytes line = next_line(&text);
         if (!r->row_is_open) {
             Bytes start = unindented(line);
-            if (number == 1 && starts_with(line, "sep=")) continue;
-            if (starts_with(start, "#") || starts_with(start, "\"#")) read_dtype(r, start);
+            if (number == 1 && bytes_start_with(line, "sep=")) continue;
+            if (bytes_start_with(start, "#") || bytes_start_with(start, "\"#"))
+                read_dtype(r, start);
             if (is_comment(r, start)) {
                 read_comment(r, start, number);
                 continue;
             }
-            if (line.size == 2 && starts_with(line, "\"\"") && !r->table->quoted_blank)
+            if (line.size == 2 && bytes_start_with(line, "\"\"") && !r->table->quoted_blank)
                 r->table->quoted_blank = number;
             r->row = (TableRow){.line = number, .cells = r->end, .gap = r->gap};
             r->cells = 0;
@@ -188,7 +189,7 @@ bool table_read(Region *region, Bytes bytes, char separator, Table *table, Error
     if (memchr(bytes.data, 0, bytes.size))
         return FAIL(error, "is UTF-16 (\"Unicode text\"), or not text at all\n  save it as CSV in "
                            "UTF-8");
-    if (starts_with(bytes, "\xEF\xBB\xBF")) bytes = after(bytes, 3);
+    if (bytes_start_with(bytes, "\xEF\xBB\xBF")) bytes = after(bytes, 3);
     Bytes sample = last_sample(bytes);
     *table = (Table){.separator = separator, .locale = newlocale(LC_ALL_MASK, "C", (locale_t)0)};
     if (!table->locale) region_exhausted(region);

@@ -5,10 +5,6 @@
 
 #include <string.h>
 
-static bool starts_with(const char *text, const char *prefix) {
-    return prefix && strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 Map private_names(Region *region, const char *source, const Map *public,
                   const char *public_prefix) {
     Strings names = macros_and_enumerators(region, source);
@@ -20,8 +16,8 @@ Map private_names(Region *region, const char *source, const Map *public,
     Map new_names = {0};
     for (int i = 0; i < names.count; i++) {
         const char *name = names.items[i], *upper = c_upper(region, name);
-        if (map_get(public, name) || starts_with(name, public_prefix) || name[0] == '_' ||
-            starts_with(upper, "INGOT_"))
+        if (map_get(public, name) || (public_prefix && starts_with(name, public_prefix)) ||
+            name[0] == '_' || starts_with(upper, "INGOT_"))
             continue;
         map_put(region, &new_names, name,
                 region_format(region, "%s_%s", strcmp(name, upper) ? "ingot" : "INGOT", name));

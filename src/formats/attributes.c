@@ -118,18 +118,11 @@ const char *attr_text(Attrs *a, const char *name, const char *otherwise) {
     return attr ? attr->texts[0] : otherwise;
 }
 
-/* Moves past the next word, and returns a copy of it. */
-static char *next_word(Region *region, const char **words) {
-    char *word = region_string(region, *words, strcspn(*words, " "));
-    *words += strlen(word);
-    *words += strspn(*words, " ");
-    return word;
-}
-
 int attr_choice(Attrs *a, const char *name, const char *choices) {
-    const char *text = attr_text(a, name, ""), *rest = choices;
-    for (int place = 0; *rest; place++)
-        if (!text[0] || strcmp(text, next_word(a->b->region, &rest)) == 0) return place;
+    const char *text = attr_text(a, name, "");
+    Strings words = split_text(a->b->region, choices, " ");
+    for (int place = 0; place < words.count; place++)
+        if (!text[0] || strcmp(text, words.items[place]) == 0) return place;
     builder_fail(a->b, "%s %s is not supported\n  these are: %s", name, attr_quote(a, name),
                  choices);
     return 0;
@@ -163,14 +156,13 @@ void attr_require(Attrs *a, const char *name, int64_t usual) {
 }
 
 void attr_settle(Attrs *a, const char *words) {
-    while (words && *words) {
-        char *word = next_word(a->b->region, &words);
-        size_t length = strcspn(word, "=*");
-        char mark = word[length];
-        word[length] = '\0';
-        attr_take(a, word);
-        if (mark == '=') attr_require(a, word, strtoll(word + length + 1, NULL, 10));
-        for (int i = 0; mark == '*' && i < a->all.count; i++)
-            a->all.items[i]->was_read |= strncmp(a->all.items[i]->name, word, length) == 0;
+    Strings all = words ? split_text(a->b->region, words, " ") : (Strings){0};
+    for (int k = 0; k < all.count; k++) {
+        const char *word = all.items[k], *mark = word + strcspn(word, "=*");
+        const char *name = region_string(a->b->region, word, (size_t)(mark - word));
+        attr_take(a, name);
+        if (*mark == '=') attr_require(a, name, strtoll(mark + 1, NULL, 10));
+        for (int i = 0; *mark == '*' && i < a->all.count; i++)
+            a->all.items[i]->was_read |= starts_with(a->all.items[i]->name, name);
     }
 }

@@ -12,6 +12,20 @@ const Node *tensor_made_by(const Tensor *tensor, OpKind op) {
     return tensor->producer && tensor->producer->op == op ? tensor->producer : NULL;
 }
 
+Tensor *tensor_before_reshapes(Tensor *tensor) {
+    while (tensor_made_by(tensor, OP_RESHAPE)) tensor = tensor->producer->inputs[0];
+    return tensor;
+}
+
+bool window_is_padded(const Window *w) {
+    return w->before[0] || w->before[1] || w->after[0] || w->after[1];
+}
+
+bool window_is_pointwise(const Window *w) {
+    return w->size[0] == 1 && w->size[1] == 1 && w->stride[0] == 1 && w->stride[1] == 1 &&
+           !window_is_padded(w);
+}
+
 const char *tensor_text(Region *region, const Tensor *tensor) {
     return region_format(region, "%s%s", type_name(tensor->type),
                          shape_text(region, tensor->shape));

@@ -114,9 +114,15 @@ static inline float tensor_scale(const Tensor *tensor, int32_t channel) {
 
 /* The node that made it, if that is an `op`. */
 const Node *tensor_made_by(const Tensor *tensor, OpKind op);
+/* What it is a reshape of, or itself. */
+Tensor *tensor_before_reshapes(Tensor *tensor);
 /* "int8[1, 28, 28, 3]" */
 const char *tensor_text(Region *region, const Tensor *tensor);
 bool quant_equal(Quant a, Quant b);
+
+bool window_is_padded(const Window *window);
+/* Whether each position of the result reads just its own. */
+bool window_is_pointwise(const Window *window);
 
 /* Bands run along a shape's first axis that is longer than 1, unless that is the last. These give
  * the axis (-1 for none) and its size (1 for none). */

@@ -102,8 +102,7 @@ int32_t dense_input_rows(const Node *node) {
     const ConvAttributes *conv = &node->attributes.conv;
     const Window *w = &conv->window;
     if (node->op != OP_CONV || conv->groups != 1 || weights->type != x->type ||
-        w->size[0] != x->shape.dim[1] || w->size[1] != x->shape.dim[2] ||
-        w->before[0] + w->before[1] + w->after[0] + w->after[1] != 0)
+        w->size[0] != x->shape.dim[1] || w->size[1] != x->shape.dim[2] || window_is_padded(w))
         return 1;
     while (tensor_made_by(x, OP_RESHAPE)) x = x->producer->inputs[0];
     /* The sums must cost less than the rows that need not be held. */

@@ -39,8 +39,7 @@ static void lower_pool(Lowering *l) {
     const Window *w = &pool->window;
     const Tensor *x = l->node->inputs[0], *y = l->node->outputs[0];
     int32_t height = x->shape.dim[1], width = x->shape.dim[2];
-    if (w->size[0] == height && w->size[1] == width &&
-        w->before[0] + w->before[1] + w->after[0] + w->after[1] == 0) {
+    if (w->size[0] == height && w->size[1] == width && !window_is_padded(w)) {
         lower_global_pool(l);
         return;
     }

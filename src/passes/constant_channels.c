@@ -18,13 +18,9 @@ static const double *values_of(const Finder *f, const Tensor *tensor) {
     return tensor_is_fixed(tensor) ? NULL : f->values[tensor->id];
 }
 
-static bool is_padded(const Window *w) {
-    return w->before[0] + w->before[1] + w->after[0] + w->after[1] > 0;
-}
-
 bool conv_sees_constant(const Node *conv, double value) {
-    return isfinite(value) &&
-           (value == conv->inputs[0]->quant.zero || !is_padded(&conv->attributes.conv.window));
+    return isfinite(value) && (value == conv->inputs[0]->quant.zero ||
+                               !window_is_padded(&conv->attributes.conv.window));
 }
 
 /* One filter, and the input channels that it reads. */
@@ -174,7 +170,7 @@ static void through_pixel(const Finder *f, const Node *node, double *out) {
 static double pooled(const Node *node, double value) {
     const Attributes *a = &node->attributes;
     const Tensor *x = node->inputs[0], *y = node->outputs[0];
-    if (node->op == OP_POOL && is_padded(&a->pool.window)) return NAN;
+    if (node->op == OP_POOL && window_is_padded(&a->pool.window)) return NAN;
     if (node->op == OP_REDUCE && (a->reduce.kind != REDUCE_MEAN || a->reduce.end == x->shape.rank))
         return NAN;
     if (x->type == TYPE_F32)

@@ -88,11 +88,7 @@ static void convert_input(Rewrite *r, const Port *port, Type type) {
     const Tensor *quantized = old->type == TYPE_F32 ? quantized_use(r->source, old) : old;
     if (!can_convert(b, "input", port, quantized, type)) return;
     Quant quant = type == TYPE_F32 ? NO_QUANT : quant_for(quantized, type);
-    Tensor *x = build_input(b, port->name, type, old->shape, quant);
-    if (builder_failed(b)) return;
-    Port *added = &b->graph->inputs.items[b->graph->inputs.count - 1];
-    *added = *port;
-    added->tensor = x;
+    Tensor *x = rewrite_input_as(r, port, type, old->shape, quant);
     if (type == TYPE_F32) {
         Type is_signed = old->type == TYPE_U8 ? TYPE_I8 : old->type;
         x = build_quantize(b, x, is_signed, quant_for(old, is_signed), false);

@@ -38,7 +38,7 @@ static bool as_affine(Builder *b, const Node *node, Tensor *const *inputs, Affin
     if (!is_channel_constant(by, x)) return false;
     by = build_reshape(b, by, SHAPE(-1));
     if (kind == BINARY_SUB) by = build_unary(b, UNARY_NEG, by);
-    if (kind == BINARY_DIV) by = build_binary(b, BINARY_DIV, build_scalar(b, 1), by);
+    if (kind == BINARY_DIV) by = build_div(b, build_scalar(b, 1), by);
     *affine = (Affine){x, by, kind >= BINARY_MUL};
     return all_finite(by);
 }
@@ -54,15 +54,14 @@ static bool takes_input_scale(const Tensor *weights, Affine affine) {
 static Tensor *shifted(Builder *b, Tensor *bias, const Tensor *weights, Tensor *by) {
     Shape shape = SHAPE(weights->shape.dim[0]);
     if (!bias && shape_equal(by->shape, shape)) return by;
-    return build_binary(b, BINARY_ADD, bias ? bias : build_filled(b, TYPE_F32, shape, NO_QUANT, 0),
-                        by);
+    return build_add(b, bias ? bias : build_filled(b, TYPE_F32, shape, NO_QUANT, 0), by);
 }
 
 /* NULL if the weights cannot take it. 8-bit ones take a positive factor in their scales. */
 static Tensor *scaled_filters(Rewrite *r, Tensor *weights, Tensor *by) {
     Builder *b = r->b;
     if (weights->type == TYPE_F32)
-        return build_binary(b, BINARY_MUL, weights, build_reshape(b, by, SHAPE(-1, 1, 1, 1)));
+        return build_mul(b, weights, build_reshape(b, by, SHAPE(-1, 1, 1, 1)));
     float *scales = NEW_ARRAY(b->region, float, weights->shape.dim[0]);
     for (int32_t c = 0; c < weights->shape.dim[0]; c++) {
         scales[c] =
@@ -79,7 +78,7 @@ static Tensor *into_conv(Rewrite *r, const Node *conv, Affine affine) {
     if (!affine.scales)
         bias = shifted(r->b, bias, weights, affine.by);
     else if (bias)
-        bias = build_binary(r->b, BINARY_MUL, bias, affine.by);
+        bias = build_mul(r->b, bias, affine.by);
     rewrite_merge_origin(r, conv);
     return build_node(r->b, conv->op, &conv->attributes,
                       (Tensor *[]){conv->inputs[0], weights, bias}, bias ? 3 : 2);
@@ -109,7 +108,7 @@ static Tensor *into_scale(Rewrite *r, const Node *earlier, Affine affine) {
     Affine first;
     if (!affine.scales || !as_affine(r->b, earlier, earlier->inputs, &first) || !first.scales)
         return NULL;
-    first.by = build_binary(r->b, BINARY_MUL, first.by, affine.by);
+    first.by = build_mul(r->b, first.by, affine.by);
     for (int64_t i = 0; i < tensor_count(first.by); i++)
         if (!isnormal(((const float *)tensor_data(first.by))[i])) return NULL;
     rewrite_merge_origin(r, earlier);
@@ -140,16 +139,15 @@ static Tensor *conv_after_affine(Rewrite *r, const Node *node, Tensor *x, Tensor
     Affine affine;
     if (!before || !rewrite_only_producer(r, x, before->op) || before->attributes.clamp.on ||
         weights->type != TYPE_F32 || !as_affine(b, before, before->inputs, &affine) ||
-        !takes_input_scale(weights, affine) ||
-        (!affine.scales && w->before[0] + w->before[1] + w->after[0] + w->after[1] > 0))
+        !takes_input_scale(weights, affine) || (!affine.scales && window_is_padded(w)))
         return build_node(b, OP_CONV, &node->attributes, (Tensor *[]){x, weights, bias},
                           bias ? 3 : 2);
     Shape shape = weights->shape;
     Tensor *by = build_reshape(b, affine.by,
                                tensor_count(affine.by) > 1 ? SHAPE(conv->groups, 1, shape.dim[3])
                                                            : SHAPE(1));
-    Tensor *terms = build_binary(
-        b, BINARY_MUL, build_reshape(b, weights, SHAPE(conv->groups, -1, shape.dim[3])), by);
+    Tensor *terms =
+        build_mul(b, build_reshape(b, weights, SHAPE(conv->groups, -1, shape.dim[3])), by);
     terms = build_reshape(b, terms, shape);
     if (!affine.scales)
         bias = shifted(b, bias, weights, build_reduce(b, REDUCE_SUM, terms, 0xe, false));

@@ -31,7 +31,7 @@ static bool pads_with(Attributes *attributes, OpKind op, const Tensor *x, double
     if (op == OP_CONV) return value == x->quant.zero;
     if (pool->kind == POOL_MAX)
         return is_at_least(x, value) && w->dilation[0] == 1 && w->dilation[1] == 1;
-    if (w->before[0] + w->before[1] + w->after[0] + w->after[1] == 0) pool->count_padding = true;
+    if (!window_is_padded(w)) pool->count_padding = true;
     return value == x->quant.zero && pool->count_padding;
 }
 

@@ -16,10 +16,9 @@ static Tensor *for_inference(Rewrite *r, const Node *node, Tensor **inputs) {
     if (node->op != OP_BATCH_NORM) return NULL;
     Tensor *variance =
         build_binary_scalar(b, BINARY_ADD, inputs[4], node->attributes.batch_norm.epsilon);
-    Tensor *scale = build_binary(b, BINARY_DIV, inputs[1], build_unary(b, UNARY_SQRT, variance));
-    Tensor *shift =
-        build_binary(b, BINARY_SUB, inputs[2], build_binary(b, BINARY_MUL, inputs[3], scale));
-    return build_binary(b, BINARY_ADD, build_binary(b, BINARY_MUL, inputs[0], scale), shift);
+    Tensor *scale = build_div(b, inputs[1], build_unary(b, UNARY_SQRT, variance));
+    Tensor *shift = build_sub(b, inputs[2], build_mul(b, inputs[3], scale));
+    return build_add(b, build_mul(b, inputs[0], scale), shift);
 }
 
 const Graph *freeze(Region *region, const Graph *graph, const PassOptions *options, Error *error) {

@@ -212,7 +212,7 @@ static Tensor *as_average(Search *s, const Node *node, Goal goal) {
     Attributes attributes = toward(node, goal);
     if (quant_equal(x->quant, goal.quant)) return rebuild(s, node, OP_POOL, &attributes, &x, 1);
     const Window *w = &pool->window;
-    bool padded = w->before[0] || w->before[1] || w->after[0] || w->after[1];
+    bool padded = window_is_padded(w);
     if ((padded && !pool->count_padding) || pool->overhang[0] || pool->overhang[1]) return NULL;
     int32_t channels = shape_last(x->shape);
     if (averages_all(node))

@@ -15,11 +15,6 @@ int link_reshaped_axis(Shape from, int axis, Shape to) {
     return -1;
 }
 
-Tensor *link_skip_reshapes(Tensor *tensor) {
-    while (tensor_made_by(tensor, OP_RESHAPE)) tensor = tensor->producer->inputs[0];
-    return tensor;
-}
-
 static const Window *window_in(const Node *node) {
     return node->op == OP_POOL ? &node->attributes.pool.window : &node->attributes.conv.window;
 }

@@ -17,8 +17,6 @@ typedef struct {
 bool link_find(const Node *node, int axis, int input, Link *link);
 /* The axis of `to` that indexes the same elements as `axis` of `from` after a reshape, or -1. */
 int link_reshaped_axis(Shape from, int axis, Shape to);
-/* What `tensor` is a reshape of, or itself. */
-Tensor *link_skip_reshapes(Tensor *tensor);
 
 /* A node like `node` on other inputs, with an output of `shape`. `links` are those of the first
  * input, by output axis; one with no taps leaves that axis as it was. */

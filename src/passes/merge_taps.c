@@ -32,10 +32,7 @@ static bool is_pointwise(const Node *node) {
     if (node->op != OP_CONV || node->inputs[1]->type != TYPE_F32) return false;
     for (int i = 1; i < node->input_count; i++)
         if (node->inputs[i]->role != ROLE_CONSTANT) return false;
-    const Window *w = &node->attributes.conv.window;
-    for (int i = 0; i < 2; i++)
-        if (w->size[i] != 1 || w->stride[i] != 1 || w->before[i] || w->after[i]) return false;
-    return true;
+    return window_is_pointwise(&node->attributes.conv.window);
 }
 
 /* Adds the terms of `x`, which nothing but the sum may read. */
@@ -48,7 +45,7 @@ static bool collect(const Rewrite *r, const Tensor *x, int depth, Sum *sum) {
         return collect(r, node->inputs[0], depth + 1, sum) &&
                collect(r, node->inputs[1], depth + 1, sum);
     if (!is_pointwise(node) || sum->count == MOST_TAPS) return false;
-    const Node *slice = tensor_made_by(link_skip_reshapes(node->inputs[0]), OP_COPY);
+    const Node *slice = tensor_made_by(tensor_before_reshapes(node->inputs[0]), OP_COPY);
     sum->taps[sum->count++] = (Tap){node, slice};
     return slice != NULL;
 }
@@ -57,8 +54,8 @@ static bool collect(const Rewrite *r, const Tensor *x, int depth, Sum *sum) {
 static bool alike(const Tap *a, const Tap *b) {
     Tensor *x = a->slice->inputs[0], *y = b->slice->inputs[0];
     const CopyAttributes *p = &a->slice->attributes.copy, *q = &b->slice->attributes.copy;
-    bool same = link_skip_reshapes(x) == link_skip_reshapes(y) && shape_equal(x->shape, y->shape) &&
-                shape_equal(p->shape, q->shape) &&
+    bool same = tensor_before_reshapes(x) == tensor_before_reshapes(y) &&
+                shape_equal(x->shape, y->shape) && shape_equal(p->shape, q->shape) &&
                 a->conv->attributes.conv.groups == b->conv->attributes.conv.groups;
     for (int i = 0; i < 2; i++)
         same &= shape_equal(a->conv->inputs[i]->shape, b->conv->inputs[i]->shape);
@@ -189,7 +186,7 @@ static Tensor *merge(Rewrite *r, const Node *node, Tensor **inputs) {
         const Node *conv = sum.taps[t].conv;
         slabs[place_of(&sum, &sum.taps[t])] = conv->inputs[1];
         if (conv->input_count > 2)
-            bias = bias ? build_binary(b, BINARY_ADD, bias, conv->inputs[2]) : conv->inputs[2];
+            bias = bias ? build_add(b, bias, conv->inputs[2]) : conv->inputs[2];
         rewrite_merge_origin(r, conv);
     }
     const Node *conv = sum.taps[0].conv;

@@ -13,11 +13,7 @@ static void move_input(Rewrite *r, const Port *port, ChannelMove move) {
     bool to_last = move == CHANNELS_TO_LAST;
     for (int i = 1, rest = shape.rank - 1; i <= rest; i++)
         shape.dim[i] = old->shape.dim[1 + (to_last ? i : i - 2 + rest) % rest];
-    Tensor *x = build_input(r->b, port->name, old->type, shape, old->quant);
-    if (builder_failed(r->b)) return;
-    Port *added = &r->b->graph->inputs.items[r->b->graph->inputs.count - 1];
-    *added = *port;
-    added->tensor = x;
+    Tensor *x = rewrite_input_as(r, port, old->type, shape, old->quant);
     r->mapped[old->id] = moved(r->b, x, to_last ? CHANNELS_TO_FIRST : CHANNELS_TO_LAST);
 }
 

@@ -37,13 +37,17 @@ Tensor *rewrite_mapped(Rewrite *r, Tensor *old) {
     return r->rewriter->fixed_rule ? r->rewriter->fixed_rule(r, old) : old;
 }
 
-void rewrite_input(Rewrite *r, const Port *port) {
-    const Tensor *old = port->tensor;
-    Tensor *input = r->mapped[old->id] =
-        build_input(r->b, port->name, old->type, old->shape, old->quant);
+Tensor *rewrite_input_as(Rewrite *r, const Port *port, Type type, Shape shape, Quant quant) {
+    Tensor *input = build_input(r->b, port->name, type, shape, quant);
+    if (builder_failed(r->b)) return input;
     Port *added = &r->b->graph->inputs.items[r->b->graph->inputs.count - 1];
     *added = *port;
-    added->tensor = input;
+    return added->tensor = input;
+}
+
+void rewrite_input(Rewrite *r, const Port *port) {
+    const Tensor *old = port->tensor;
+    r->mapped[old->id] = rewrite_input_as(r, port, old->type, old->shape, old->quant);
 }
 
 void rewrite_output(Rewrite *r, const Port *port, Tensor *tensor) {

@@ -39,6 +39,8 @@ const Graph *rewrite_graph(Region *region, const Graph *graph, const Rewriter *r
 Rewrite *rewrite_begin(Region *region, const Graph *graph, const Rewriter *rewriter, void *context,
                        Error *error);
 void rewrite_input(Rewrite *r, const Port *port);
+/* Adds an input like `port` in another form, and returns it; the caller maps the old one. */
+Tensor *rewrite_input_as(Rewrite *r, const Port *port, Type type, Shape shape, Quant quant);
 void rewrite_nodes(Rewrite *r);
 /* One turn of rewrite_nodes. */
 void rewrite_node(Rewrite *r, const Node *node);

@@ -4,10 +4,7 @@
 #include "passes/rewrite.h"
 
 static bool is_pointwise(const Node *conv) {
-    const Window *w = &conv->attributes.conv.window;
-    for (int k = 0; k < 2; k++)
-        if (w->size[k] != 1 || w->stride[k] != 1 || w->before[k] || w->after[k]) return false;
-    return conv->inputs[0]->shape.dim[0] == 1;
+    return window_is_pointwise(&conv->attributes.conv.window) && conv->inputs[0]->shape.dim[0] == 1;
 }
 
 /* The pointwise convolution that makes a node's input for it alone, through any reshapes. */

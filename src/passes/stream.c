@@ -217,8 +217,7 @@ static Tensor *recall(Rewrite *r, const Tensor *x, const Link *read) {
     int64_t *ages = NEW_ARRAY(s->region, int64_t, read->taps);
     for (int64_t j = 0; j < read->taps; j++)
         ages[j] = calls_ago(line, x, read->start + j * read->dilation);
-    Tensor *slots = build_binary(b, BINARY_SUB, owner->position,
-                                 build_ints(b, TYPE_I32, ages, (int)read->taps));
+    Tensor *slots = build_sub(b, owner->position, build_ints(b, TYPE_I32, ages, (int)read->taps));
     Tensor *frames =
         build_node(b, OP_GATHER, &(Attributes){0}, (Tensor *[]){owner->ring, slots}, 2);
     Shape shape = x->shape;

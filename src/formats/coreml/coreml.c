@@ -15,14 +15,6 @@ static bool holds(const Importer *im, const char *folder, const char *name) {
     return path_exists(path_join(im->region, folder, name));
 }
 
-static bool ends_with(const char *text, const char *end) {
-    return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
-}
-
-static bool starts_with(Bytes bytes, const char *start) {
-    return bytes.size >= strlen(start) && !memcmp(bytes.data, start, strlen(start));
-}
-
 static bool is_package(const Importer *im) {
     return im->is_folder && holds(im, im->path, "Data/com.apple.CoreML");
 }
@@ -43,8 +35,9 @@ static bool recognise(const Importer *im) {
                (strstr(text, "\"layer_shapes\"") ||
                 (strstr(text, "\"layers\"") && strstr(text, "\"bottom\"")));
     }
-    return is_source_model(im->bytes) || starts_with(im->bytes, "program(") ||
-           (starts_with(im->bytes, "bvx") && strstr(im->path, ".espresso.")) || is_other_part(im);
+    return is_source_model(im->bytes) || starts_with((const char *)im->bytes.data, "program(") ||
+           (starts_with((const char *)im->bytes.data, "bvx") && strstr(im->path, ".espresso.")) ||
+           is_other_part(im);
 }
 
 static void refuse_program(Importer *im) {
@@ -161,7 +154,7 @@ static bool refuse_relatives(Importer *im) {
     else if (is_source_model(im->bytes))
         error_set(im->error, "this is a Core ML .mlmodel, which is not compiled\n"
                              "  compile it, and give the .mlmodelc folder: " COMPILE);
-    else if (starts_with(im->bytes, "program("))
+    else if (starts_with((const char *)im->bytes.data, "program("))
         refuse_program(im);
     else if (!im->is_folder && is_other_part(im) && !json_starts_object(im->bytes))
         error_set(im->error, "this is only a part of a compiled Core ML model\n"

@@ -210,7 +210,7 @@ static Tensor *pool(Op *op) {
         Window *w = &p.window;
         apply_pad_mode(op, w, x);
         bool excludes = op_int(op, "average_count_exclude_padding", 0);
-        bool padded = w->before[0] || w->before[1] || w->after[0] || w->after[1];
+        bool padded = window_is_padded(w);
         if (kind == AVERAGE && padded) op_unconfirmed(op, "average_count_exclude_padding");
         p.count_padding = kind == L2 || (kind == AVERAGE && padded && !excludes);
         int32_t style = op_int(op, "top_shape_style", FLOOR);

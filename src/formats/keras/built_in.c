@@ -70,10 +70,6 @@ static const struct {
     {"ZeroPadding", "padding"},
 };
 
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* NULL if it lacks none. A topology that names no version may have been written by hand, and
  * keras_save gives such a one a version with no minor part. */
 static const char *missing_mark(const KerasSource *source, const KerasLayer *layer) {

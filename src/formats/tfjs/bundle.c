@@ -10,11 +10,6 @@ bool hdf5_is_at_start(Bytes bytes) {
     return bytes.size >= 8 && memcmp(bytes.data, "\x89HDF\r\n\x1a\n", 8) == 0;
 }
 
-static bool ends_with(const char *text, const char *end) {
-    size_t length = strlen(text), size = strlen(end);
-    return length >= size && strcmp(text + length - size, end) == 0;
-}
-
 static bool mentions(Bytes text, const char *word) {
     return json_starts_object(text) && strstr((const char *)text.data, word);
 }

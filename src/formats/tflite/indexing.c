@@ -52,17 +52,12 @@ Tensor *tflite_slice(Op *op) {
     return x;
 }
 
-static const Tensor *before_reshapes(const Tensor *x) {
-    for (const Node *node; (node = tensor_made_by(x, OP_RESHAPE));) x = node->inputs[0];
-    return x;
-}
-
-static bool is_one_past(const Tensor *next, const Tensor *index) {
-    const Node *add = tensor_made_by(before_reshapes(next), OP_BINARY);
+static bool is_one_past(Tensor *next, Tensor *index) {
+    const Node *add = tensor_made_by(tensor_before_reshapes(next), OP_BINARY);
     if (!add || add->attributes.binary != BINARY_ADD) return false;
     int one = is_number(add->inputs[1], 1);
     return is_number(add->inputs[one], 1) &&
-           before_reshapes(add->inputs[!one]) == before_reshapes(index);
+           tensor_before_reshapes(add->inputs[!one]) == tensor_before_reshapes(index);
 }
 
 /* Whether a slice takes all of each axis but the first. */

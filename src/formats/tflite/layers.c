@@ -131,9 +131,8 @@ Tensor *tflite_transpose_conv(Op *op) {
 }
 
 /* Reports list a dense layer's weights and bias under the file's names. */
-static void name_constants(const Op *op, const Tensor *y) {
-    while (tensor_made_by(y, OP_RESHAPE)) y = y->producer->inputs[0];
-    const Node *conv = tensor_made_by(y, OP_CONV);
+static void name_constants(const Op *op, Tensor *y) {
+    const Node *conv = tensor_made_by(tensor_before_reshapes(y), OP_CONV);
     for (int i = 1; conv && i < conv->input_count; i++)
         if (op->from[i] && tensor_is_fixed(conv->inputs[i]))
             conv->inputs[i]->name = op->from[i]->name;
