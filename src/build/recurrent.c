@@ -144,8 +144,10 @@ Tensor *build_steps(Builder *b, Recurrence *run, RecurrentStep *step, void *cont
         return run->sequence ? build_expand_dims(b, y, 0) : y;
     }
     Scan *scan = scan_begin(b, run->steps->shape.dim[0], run->reverse);
-    Tensor *carried[2] = {0};
-    for (int i = 0; i < 2 && states[i]; i++) states[i] = carried[i] = scan_carry(scan, states[i]);
+    Tensor *carried[2] = {scan_carry(scan, states[0])};
+    if (states[1]) carried[1] = scan_carry(scan, states[1]);
+    states[0] = carried[0];
+    states[1] = carried[1];
     /* A masked step repeats the output before it, which at the start is not the state. */
     Tensor *shown = carried[0];
     if (mask && !(run->zeroes_masked && run->sequence))

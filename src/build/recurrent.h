@@ -49,7 +49,7 @@ typedef struct {
 } Recurrence;
 
 /* A state that is NULL starts as zeros. */
-Tensor *build_recurrent(Builder *b, const Cell *cell, Recurrence *run);
+Tensor *build_recurrent(Builder *b, const Cell *given, Recurrence *run);
 /* For one step of one sample, as ST counts them. */
 int64_t cell_macc(const Cell *cell);
 /* The rows of `count` gates as one constant; the pieces may be quantised, each in its own scale. */

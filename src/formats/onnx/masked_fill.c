@@ -51,7 +51,7 @@ Tensor *onnx_continue_masked(Op *op) {
     if (order.given && (order.count != 2 || order.at[0] != 1 || order.at[1] != 0))
         use = MASKED_REFUSES;
     if (use == MASKED_SCATTERS && attr_choice(op->a, "reduction", "none add")) use = MASKED_ADDS;
-    if (strcmp(op->row->name, "Reshape") == 0 && inputs.items[0].kind == MASKED_FILL) {
+    if (strcmp(op->row->name, "Reshape") == 0 && op->inputs[0].masked.kind == MASKED_FILL) {
         attr_settle(op->a, "allowzero"); /* no shape changes a fill's value */
         use = MASKED_TILES;
     }

@@ -143,7 +143,7 @@ Tensor *value_tensor(Scope *scope, const Value *value);
 Tensor *value_numbers(Scope *scope, const Value *value);
 
 void onnx_bind_attributes(Op *op);
-void onnx_add_attribute(Op *op, const OnnxAttribute *attribute);
+void onnx_add_attribute(Op *op, const OnnxAttribute *given);
 bool onnx_failed(const Op *op);
 #define onnx_fail(op, ...) builder_fail((op)->b, __VA_ARGS__)
 
