@@ -2,7 +2,8 @@
 """Repeat training runs with ingot, and compare the losses and the trained model with their own.
 
 The runs are the archives of random_recipes.py, or the folders of random_recipes.mjs. One may be
-refused only with a word that it lists as an excuse.
+refused only with a word that it lists as an excuse. About one in 200 diverges and magnifies
+rounding past the tolerance: a change in the last digit of its learning rate then moves it as far.
 """
 
 import argparse

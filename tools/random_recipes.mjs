@@ -55,6 +55,10 @@ class Recipe {
       : undefined;
     const trainable = this.pick('trainable', true, true, false);
     y = tf.layers.dense({ units: 3, activation: 'tanh', kernelRegularizer, trainable }).apply(y);
+    if (this.pick('batch norm', false, false, true)) {
+      y = tf.layers.reshape({ targetShape: [2, STEPS / 2, 3] }).apply(y);
+      y = tf.layers.batchNormalization({ momentum: 0.5 }).apply(y);
+    }
     return [x, data, tf.layers.flatten().apply(y)];
   }
 
@@ -87,7 +91,8 @@ class Recipe {
     const [x, data, features] = this.body();
     const heads = [...this.pick('outputs', 'b', 'ba')].map((name) => this.head(features, name));
     const model = tf.model({ inputs: x, outputs: heads.map((head) => head.y) });
-    model.setWeights(model.weights.map((weight) => this.uniform(weight.shape, -0.5, 0.5)));
+    model.setWeights(model.weights.map(({ shape, name }) =>
+      this.uniform(shape, name.includes('variance') ? 0.1 : -0.5, 0.5)));
     const loss = this.pick('losses', 'list', 'names') === 'list'
       ? heads.map((head) => head.loss)
       : Object.fromEntries(heads.map((head) => [head.name, head.loss]));

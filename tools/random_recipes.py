@@ -202,7 +202,9 @@ class Recipe:
         if kind in ("categorical", "binary"):
             options["label_smoothing"] = self.pick(f"{name} smoothing", 0.0, 0.2)
             options["axis"] = self.pick(f"{name} axis", -1, -1, -1, len(shape) - 1, 1)
-            self.excuses += ["axis"] * (options["axis"] not in (-1, len(shape) - 1))
+            # Among several outputs, a loss may be paired with one of another rank.
+            last = len(shape) - 1 if self.choices["outputs"] == name else -1
+            self.excuses += ["axis"] * (options["axis"] not in (-1, last))
         if kind == "sparse" and self.rarely(f"{name} ignore_class", 12, True):
             options["ignore_class"] = 0
             self.excuses.append("ignore_class")
@@ -261,17 +263,23 @@ class Recipe:
         x, data, features = self.body()
         names = list(self.pick("outputs", "b", "b", "ba", "ab", "cab"))
         outputs = [self.head(features, name) for name in names]
-        losses, targets = map(list, zip(*(self.loss(n, y.shape) for n, y in zip(names, outputs))))
+        pairs = [self.loss(name, y.shape) for name, y in zip(names, outputs)]
+        losses, targets = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
         keys = self.rarely("dictionary", 2, names, list("zyx"), list("ABC"))
+        weights = None
+        if self.pick("weighted", False, True):
+            weights = self.arrange("weights", [0.3, 1.5, 0.7][: len(names)], names, keys or names)
+        loss = self.arrange("losses", losses, names, keys or names)
+        if keys and self.choices["losses"] == "names":
+            self.excuses.append("no output a loss")
+        # Where a loss wants rows, Keras would broadcast class numbers.
+        if self.choices["losses"] == "one" and targets[0].dtype == "f4":
+            targets = [t if t.dtype == "f4" else np.eye(CLASSES, dtype="f4")[t] for t in targets]
         results, y = (
             dict(zip(keys, items)) if keys else items if len(names) > 1 else items[0]
             for items in (outputs, targets)
         )
         model = self.k.Model(x, results)
-        weights = None
-        if self.pick("weighted", False, True):
-            weights = self.arrange("weights", [0.3, 1.5, 0.7][: len(names)], names, keys or names)
-        loss = self.arrange("losses", losses, names, keys or names)
         model.compile(self.optimizer(), loss, loss_weights=weights)
         write_run(path, self.k, model, self.ending, data, y, **self.facts())
 

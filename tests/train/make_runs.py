@@ -112,6 +112,8 @@ RECIPES: dict[str, dict[str, Any]] = {
     "losses-by-layer-h5": {**KERAS_2, **KEYED, "ending": ".h5", "losses": "names"},
     "output-without-loss": {**KERAS_2, **TWO, "losses": "names", "losses gap": "absent"},
     "no-decay-without-loss": {**KEYED, "losses gap": "none", "decay": True},
+    "unfrozen-in-a-frozen-model": {"frozen": "model but one"},
+    "frozen-with-its-model": {**KERAS_2, "frozen": "model but one"},
     "legacy-clips-twice": {**LEGACY, "clipping": "clipvalue clipnorm"},
     "keras2-clips-once": {**KERAS_2, "clipping": "clipvalue clipnorm"},
     "slices-squared": {"input": "tokens twice", "optimiser": "Adam"},
@@ -123,7 +125,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "own-optimiser": {**KERAS_2, "own optimiser": "plain"},
     "own-regulariser": {"hidden regulariser": "L2", "own regulariser": "plain"},
 }
-TFJS_SEEDS = 6
+TFJS_SEEDS = 0, 1, 3, 5, 10, 13  # chosen for unlike losses and optimisers
 
 
 def main() -> None:
@@ -139,8 +141,8 @@ def main() -> None:
         Recipe(1, choices).write(HERE / f"recipes/{name}.zip")
     with tempfile.TemporaryDirectory() as scratch:
         writer = HERE.parents[1] / "tools/random_recipes.mjs"
-        subprocess.run([writer, scratch, "0", str(TFJS_SEEDS)], check=True)
-        for run in Path(scratch).iterdir():
+        subprocess.run([writer, scratch, "0", str(max(TFJS_SEEDS) + 1)], check=True)
+        for run in (Path(scratch, str(seed)) for seed in TFJS_SEEDS):
             members = {path.name: path.read_bytes() for path in sorted(run.iterdir())}
             write_archive(HERE / f"recipes/tfjs-{run.name}.zip", members)
 
