@@ -31,7 +31,8 @@ static void *perform(Region *region, const void *arguments, Error *error) {
         LIST_PUSH(region, job.models, request->models[i]->model);
         sources_inherit(region, request->models[i]->region);
     }
-    if (job.options) job_perform(&job, request->command);
+    if (!job.options) return NULL;
+    job_perform(&job, request->command);
     if (error->failed) return NULL;
     ingot_result *result = NEW(region, ingot_result);
     *result = (ingot_result){region,

@@ -120,6 +120,7 @@ static bool print_source(Emitter *e, Text *text, const char *header, Error *erro
                         e->name, names.items[i]);
         map_put(region, &public, names.items[i], e);
     }
+    if (e->options->public_data) map_put(region, &public, e->options->public_data, e);
     Map new_names = private_names(region, region_format(region, "%s%s", kernels, code.data),
                                   &public, e->options->public_prefix);
     print_renamed(text, kernels, &new_names);

@@ -25,6 +25,7 @@ typedef struct {
     /* If set, there is no NAME.h: the source starts with this text, and then holds the header's. */
     const char *includes;
     const char *public_prefix; /* of the functions that `includes` declares; may be NULL */
+    const char *public_data;   /* the name of an object that it declares; may be NULL */
     const char *declarations, *definitions; /* for the end of each file; may be NULL */
 } EmitOptions;
 

@@ -102,6 +102,7 @@ static bool add_source(const StJob *st, const Filling *filling, EmitOptions *emi
                          : region_format(region, "#include \"%s.h\"\n#include \"%s_data.h\"\n\n",
                                          st->name, st->name);
     emit->public_prefix = is_stai ? "stai_" : "ai_";
+    if (is_stai) emit->public_data = region_format(region, "g_%s_details", st->name);
     emit->definitions =
         region_format(region, "%s%s", template_text(filling, "bridge.c"),
                       template_text(filling, is_stai ? "stai_model.c" : "legacy.c"));

@@ -278,9 +278,9 @@ static void a_watcher_ends_long_work(void **state) {
     assert_cancelled(ingot_generate, model,
                      OPTIONS(region, "quantize", "int8", "calibration", inputs));
     assert_cancelled(ingot_train, load(region, CRNN "model.keras", NULL),
-                     OPTIONS(region, "input", CRNN "input_0.npy", "targets", CRNN "output_0.npy",
-                             "loss", "mse", "epochs", "1000000", "checkpoint-seconds", "0",
-                             "output", folder));
+                     OPTIONS(region, "input", (CRNN "input_0.npy"), "targets",
+                             (CRNN "output_0.npy"), "loss", "mse", "epochs", "1000000",
+                             "checkpoint-seconds", "0", "output", folder));
     assert_true(path_exists(path_join(region, folder, "checkpoint.ingot")));
 }
 
