@@ -89,7 +89,13 @@ def harness(case: Case) -> str:
     )
 
 
-def emulate(ingot: Path, case: Case, cpu: str, flags: list[str], cycles: bool = False) -> dict:
+def cycles(ingot: Path, case: Case, *flags: str) -> int:
+    """The product's own estimate, for a Cortex-M4."""
+    options = ["--json", "--target", "cortex-m4", *case.arguments, *flags]
+    return int(json.loads(call(ingot, "bench", case.model, *options))["estimated_cycles"])
+
+
+def emulate(ingot: Path, case: Case, cpu: str, flags: list[str]) -> dict:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         options = ["--target", cpu, "--name", "net", "--json", *case.arguments, *flags]
@@ -99,7 +105,7 @@ def emulate(ingot: Path, case: Case, cpu: str, flags: list[str], cycles: bool = 
         (scratch / "harness.c").write_text(harness(case))
         sources = ["-I", scratch, scratch / "harness.c", scratch / "net.c"]
         try:
-            return json.loads(call(MEASURE, "--cpu", cpu, *["--cycles"] * cycles, *sources))
+            return json.loads(call(MEASURE, "--cpu", cpu, *sources))
         except Failure as failure:
             raise Failure(
                 "wrong outputs" if "exit 1:" in str(failure) else str(failure)

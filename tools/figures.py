@@ -23,7 +23,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from corpus import Case, Failure, call, find_cases
-from emulate import emulate
+from emulate import cycles, emulate
 
 Row = tuple[str, float, float | None, float]  # what, ours, the best peer's, the bar (at most)
 
@@ -86,8 +86,8 @@ def analyze(ingot: Path, case: Case, *flags: str) -> dict:
 
 def m4(ingot: Path, corpus: Path) -> Iterator[Row]:
     for name, (peer, bar) in M4_CYCLES.items():
-        got = emulate(ingot, tflite(corpus, name), "cortex-m4", ["-O", "time"], cycles=True)
-        yield f"{name} cycles", got["cycles_with_flash"], peer, bar
+        got = emulate(ingot, tflite(corpus, name), "cortex-m4", ["-O", "time"])
+        yield f"{name} cycles", cycles(ingot, tflite(corpus, name), "-O", "time"), peer, bar
         yield f"{name} stack", got["stack"], None, 1024
         if name in M4_FLASH:
             yield f"{name} flash", got["flash"], *M4_FLASH[name]
@@ -102,11 +102,10 @@ def m55(ingot: Path, corpus: Path) -> Iterator[Row]:
 
 def balanced(ingot: Path, corpus: Path) -> Iterator[Row]:
     for name, peer in ST_TIME_RAM.items():
-        got = emulate(ingot, tflite(corpus, name), "cortex-m4", [], cycles=True)
+        got = emulate(ingot, tflite(corpus, name), "cortex-m4", [])
         yield f"{name} RAM", got["ram"], peer, 0.7 * peer
-        yield f"{name} cycles", got["cycles_with_flash"], M4_CYCLES[name][0], M4_CYCLES[name][
-            0
-        ] or 0
+        best = M4_CYCLES[name][0]
+        yield f"{name} cycles", cycles(ingot, tflite(corpus, name)), best, best or 0
 
 
 def ram(ingot: Path, corpus: Path) -> Iterator[Row]:

@@ -14,7 +14,7 @@ import zipfile
 from pathlib import Path
 
 from corpus import Case, call, read_npy
-from emulate import emulate
+from emulate import cycles, emulate
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/ds-resnet"
 MODEL, FEW, LABELLED = (EXAMPLE / name for name in ("model.tflite", "input_0.npy", "labelled.npz"))
@@ -42,8 +42,9 @@ def measure(ingot: Path, row: str, level: str, scratch: Path) -> list[int]:
     report = json.loads(call(ingot, "analyze", MODEL, "--json", "--target", CPU, *flags))
     call(ingot, "run", MODEL, "-i", shutil.copy(FEW, scratch), "-o", scratch, *flags)
     case = Case(scratch, {"model": MODEL, "tolerance": 0 if quantized else 1e-5})
-    core = emulate(ingot, case, CPU, flags, cycles=True)
-    return [report["weights_bytes"], core["flash"], report["ram_bytes"], right, core["cycles"]]
+    core = emulate(ingot, case, CPU, flags)
+    sizes = [report["weights_bytes"], core["flash"], report["ram_bytes"]]
+    return [*sizes, right, cycles(ingot, case, *flags)]
 
 
 def main() -> None:

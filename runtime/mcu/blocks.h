@@ -1,5 +1,5 @@
 /* Inner loops in portable C, on blocks of four channels. They are what a core without routines
- * runs, and the twins of the float and Helium routines.
+ * runs, and the C forms of the float and Helium routines.
  *
  * A block's weights are [depth][4]; a float block starts with its four biases. Helium's are in
  * chunks of sixteen along the depth, each [4][16], of which the last may be shorter. */

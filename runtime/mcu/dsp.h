@@ -1,12 +1,12 @@
-/* The twins of the int8 routines for the DSP extension, whose SMLAD multiplies two pairs of halves.
+/* The C forms of the int8 routines for the DSP extension, whose SMLAD multiplies two int16 pairs.
  * Layers share the one for convolutions when code must be small.
  *
  * A word of weights holds four, and meets two words of widened input. In the *split* form, the
  * words hold values 0 and 2, and 1 and 3, and the weights take two instructions to match. The
  * *paired* form needs one. For neighbours (w0, a0) and (w1, a1), let
  *
- *     h = w1 - 256 w0    the stored half, whose low byte is w1
- *     v = 256 a1 + u     the input's half, with u = a0 + 128
+ *     h = w1 - 256 w0    the stored int16, whose low byte is w1
+ *     v = 256 a1 + u     the input's int16, with u = a0 + 128
  *
  * Then h (-u - 1) + w1 v = 256 (w0 a0 + w1 a1) + 256 * 129 w0 - w1, and the bias takes the rest.
  *
@@ -29,24 +29,25 @@ enum { DSP_PAIRED_BITS = 8, DSP_SPLIT_BITS = 2 };
  */
 #define DSP_SCALE_WORDS 3
 
-/* A depthwise channel is the halves (w00, w10), (w01, w11), (w02, w12), (w20, w21), (shift, w22),
- * where the first digit is the row, then its bias, multiplier and addend. */
+/* A depthwise channel is the int16 pairs (w00, w10), (w01, w11), (w02, w12), (w20, w21), (shift,
+ * w22), where the first digit is the row, then its bias, multiplier and addend. */
 #define DSP_DEPTHWISE_WORDS 8
 
-INLINE int32_t low_half(uint32_t word) {
+INLINE int32_t low_int16(uint32_t word) {
     return (int16_t)word;
 }
 
-INLINE int32_t high_half(uint32_t word) {
+INLINE int32_t high_int16(uint32_t word) {
     return (int32_t)word >> 16;
 }
 
-INLINE uint32_t multiply_halves(uint32_t a, uint32_t b, uint32_t sum) {
+INLINE uint32_t multiply_pairs(uint32_t a, uint32_t b, uint32_t sum) {
 #if defined(INGOT_DSP)
     __asm__("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(a), "r"(b));
     return sum;
 #else
-    return sum + (uint32_t)(low_half(a) * low_half(b)) + (uint32_t)(high_half(a) * high_half(b));
+    return sum + (uint32_t)(low_int16(a) * low_int16(b)) +
+           (uint32_t)(high_int16(a) * high_int16(b));
 #endif
 }
 
@@ -73,8 +74,8 @@ INLINE void dsp_tile(const McuFilters *f, const uint32_t *a, const uint32_t *b,
         uint32_t w0 = weights[0], w1 = weights[1];
         UNROLL_TILE for (int32_t half = 0; half < 2; half++) {
             if (half) w0 = even_bytes(w0), w1 = even_bytes(w1);
-            a0 = multiply_halves(w0, a[half], a0), a1 = multiply_halves(w1, a[half], a1);
-            b0 = multiply_halves(w0, b[half], b0), b1 = multiply_halves(w1, b[half], b1);
+            a0 = multiply_pairs(w0, a[half], a0), a1 = multiply_pairs(w1, a[half], a1);
+            b0 = multiply_pairs(w0, b[half], b0), b1 = multiply_pairs(w1, b[half], b1);
         }
     }
     const int32_t step = f->out_step;
@@ -101,11 +102,11 @@ INLINE void dsp_pixel(const McuFilters *f, const uint8_t *patch, const uint32_t 
         uint32_t correction = 0;
         if (offset)
             correction =
-                offset * multiply_halves(0x10001, wide[0], multiply_halves(0x10001, wide[1], 0));
+                offset * multiply_pairs(0x10001, wide[0], multiply_pairs(0x10001, wide[1], 0));
         for (int32_t c = 0; c < group; c++) {
             uint32_t w = *weights++, first = f->form & DSP_PAIRED ? w : even_bytes(w);
             uint32_t second = even_bytes(f->form & DSP_PAIRED ? w : w >> 8);
-            sums[c] = multiply_halves(first, wide[0], multiply_halves(second, wide[1], sums[c])) +
+            sums[c] = multiply_pairs(first, wide[0], multiply_pairs(second, wide[1], sums[c])) +
                       correction;
         }
     }
@@ -150,8 +151,8 @@ KERNEL void slide_dsp(const Lines *p, const void *in, void *out, const void *wei
     const uint32_t *w = weights;
     (void)scales;
     for (int32_t c = 0; c < f->channels; c++, w += DSP_DEPTHWISE_WORDS) {
-        const DspScale scale = {(int32_t)w[6], (int32_t)w[7], low_half(w[4]), f->low, f->high};
-        const int32_t bottom[3] = {low_half(w[3]), high_half(w[3]), high_half(w[4])};
+        const DspScale scale = {(int32_t)w[6], (int32_t)w[7], low_int16(w[4]), f->low, f->high};
+        const int32_t bottom[3] = {low_int16(w[3]), high_int16(w[3]), high_int16(w[4])};
         for (int32_t x = 0; x < g->out_width; x++) {
             uint32_t sum = w[5];
             for (int32_t kx = 0; kx < 3; kx++) {
@@ -161,7 +162,7 @@ KERNEL void slide_dsp(const Lines *p, const void *in, void *out, const void *wei
                     const int8_t *pixel = (const int8_t *)in + column * f->channels + c;
                     a = pixel[0], b = pixel[p->pitch], d = pixel[2 * p->pitch];
                 }
-                sum += (uint32_t)(a * low_half(w[kx]) + b * high_half(w[kx]) + d * bottom[kx]);
+                sum += (uint32_t)(a * low_int16(w[kx]) + b * high_int16(w[kx]) + d * bottom[kx]);
             }
             ((int8_t *)out)[x * f->out_step + c] = dsp_result(sum, f->form, scale);
         }

@@ -19,7 +19,7 @@ typedef struct {
 
 typedef void GatherRoutine(const void *from, void *to, int32_t from_step, int32_t count);
 
-/* Bytes 0 and 2, as signed halves. */
+/* Bytes 0 and 2, as an int16 pair. */
 INLINE uint32_t even_bytes(uint32_t word) {
 #if defined(INGOT_DSP)
     __asm__("sxtb16 %0, %1" : "=r"(word) : "r"(word));

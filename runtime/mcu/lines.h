@@ -62,7 +62,7 @@ INLINE const uint8_t *copy_lines(const Lines *p, uint8_t *arena, int32_t y, int3
 }
 
 INLINE void convolve_lines(const Lines *p, uint8_t *arena, int32_t begin, int32_t end,
-                           Slide *twin) {
+                           Slide *in_c) {
     const Geometry *g = &p->geometry;
     const int32_t group = p->filters.channels;
     if (p->margins)
@@ -80,7 +80,7 @@ INLINE void convolve_lines(const Lines *p, uint8_t *arena, int32_t begin, int32_
             if (can_call(p->routine))
                 AS_FUNCTION(Routine, p->routine)(in, out + at, weights, rows, scales);
             else
-                twin(p, in, out + at, weights, scales);
+                in_c(p, in, out + at, weights, scales);
         }
     }
 }

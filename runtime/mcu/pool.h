@@ -73,8 +73,8 @@ typedef struct {
     IMAGE_SUM_FIELDS(FIELD)
 } ImageSum;
 
-/* So many unsigned bytes add up within a half. */
-#define BYTES_IN_HALF 257
+/* So many unsigned bytes add up within 16 bits. */
+#define BYTES_IN_16_BITS 257
 
 /* Four channels at once, each as its value plus 128. */
 INLINE void sum_block(const uint8_t *in, int32_t step, int32_t pixels, uint32_t *sums) {
@@ -98,10 +98,10 @@ KERNEL void sum_image_i8(const ImageSum *p, uint8_t *arena, int32_t begin, int32
     for (int32_t row = begin, rows; row < end; row += rows) {
         rows = rows_unwrapped(&p->in, row, end);
         const uint8_t *in = rows_in(arena, &p->in, row);
-        for (int32_t done = 0, total = rows * p->width; done < total; done += BYTES_IN_HALF)
+        for (int32_t done = 0, total = rows * p->width; done < total; done += BYTES_IN_16_BITS)
             for (int32_t c = 0; c < channels; c += BLOCK_LANES)
-                sum_block(in + done * channels + c, channels, min_i32(total - done, BYTES_IN_HALF),
-                          sums + c);
+                sum_block(in + done * channels + c, channels,
+                          min_i32(total - done, BYTES_IN_16_BITS), sums + c);
     }
     if (end < p->height) return;
     int8_t *out = rows_out(arena, &p->out, 0);

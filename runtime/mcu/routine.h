@@ -1,5 +1,5 @@
 /* The kernels in this folder are drivers in C around inner loops. An inner loop may come as a
- * routine: a function in assembly that the compiler fitted to the layer. Each has a twin in C that
+ * routine: a function in assembly that the compiler fitted to the layer. Each has a form in C that
  * reads the same constants, and runs wherever the routine's pointer is NULL. */
 #pragma once
 

@@ -90,10 +90,10 @@ INLINE const uint8_t *gather_strip(const Strips *p, uint8_t *arena, int32_t y, i
 }
 
 INLINE void multiply_strip(const Strips *p, const uint8_t *patches, uint8_t *out,
-                           const uint8_t *skip, int32_t pixels, Multiply *twin) {
+                           const uint8_t *skip, int32_t pixels, Multiply *in_c) {
     const McuFilters *f = &p->filters;
     if (!can_call(p->tiles)) {
-        twin(f, patches, p->patch_bytes, out, skip, pixels);
+        in_c(f, patches, p->patch_bytes, out, skip, pixels);
         return;
     }
     const int32_t tiles = pixels / p->tile, done = tiles * p->tile, at = done * p->out_bytes;
@@ -107,7 +107,7 @@ INLINE void multiply_strip(const Strips *p, const uint8_t *patches, uint8_t *out
 }
 
 INLINE void convolve_strips(const Strips *p, uint8_t *arena, int32_t begin, int32_t end,
-                            Multiply *twin) {
+                            Multiply *in_c) {
     const Geometry *g = &p->geometry;
     for (int32_t y = begin, rows; y < end; y += rows) {
         rows = p->spans_rows ? rows_unwrapped(&p->out, y, end) : 1;
@@ -127,7 +127,7 @@ INLINE void convolve_strips(const Strips *p, uint8_t *arena, int32_t begin, int3
             const uint8_t *patches =
                 p->scratch.slots ? gather_strip(p, arena, y + done / width, done % width, pixels)
                                  : in + done * p->patch_bytes;
-            multiply_strip(p, patches, out + at, skip ? skip + at : NULL, pixels, twin);
+            multiply_strip(p, patches, out + at, skip ? skip + at : NULL, pixels, in_c);
         }
     }
 }

@@ -22,7 +22,7 @@ INLINE void conv_chunks(const VectorConv *p, uint8_t *arena, int32_t begin, int3
               .run_words = p->run_words,
               .out_step = p->out_step * size,
               .skip_step = p->skip_channels * size,
-              .finish = &p->finish};
+              .epilogue = &p->epilogue};
     for (int32_t y = begin, rows; y < end; y += rows) {
         rows = conv_chunk_rows(p, y, end);
         if (s->scratch.slots) (ints ? stage_ints : stage_floats)(s, arena, &p->in, y, y + rows);

@@ -2,7 +2,7 @@
  * interleaved, so that one dot product does a column of the window. */
 #pragma once
 
-#include "finish.h"
+#include "epilogue.h"
 #include "staging.h"
 
 #define DEPTHWISE_PIXELS 4
@@ -55,7 +55,7 @@ typedef struct {
 TEMPLATE void depthwise_any(const VectorDepthwise *p, const DepthwiseBlock *b, int ints) {
     const Staging *s = &p->staging;
     const uint8_t *entry =
-        table_entry(&p->finish, b->block, ints ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS);
+        table_entry(&p->epilogue, b->block, ints ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS);
     const ptrdiff_t step = p->out_step * (ints ? 1 : 4);
     for (int32_t first = 0; first < b->pixels; first += DEPTHWISE_PIXELS) {
         const int32_t count = b->pixels - first;
@@ -75,10 +75,10 @@ TEMPLATE void depthwise_any(const VectorDepthwise *p, const DepthwiseBlock *b, i
             }
         }
         if (ints) {
-            finish_ints(&p->finish, b->block, sums, DEPTHWISE_PIXELS);
+            finish_ints(&p->epilogue, b->block, sums, DEPTHWISE_PIXELS);
         } else {
-            FloatFinish finish = float_finish(&p->finish, entry);
-            finish_floats(&finish, sums, DEPTHWISE_PIXELS);
+            FloatEpilogue epilogue = float_epilogue(&p->epilogue, entry);
+            finish_floats(&epilogue, sums, DEPTHWISE_PIXELS);
         }
         UNROLL
         for (int i = 0; i < DEPTHWISE_PIXELS; i++) {
@@ -91,10 +91,10 @@ TEMPLATE void depthwise_any(const VectorDepthwise *p, const DepthwiseBlock *b, i
 /* The usual case, with everything in registers. */
 TEMPLATE void depthwise_three_runs(const VectorDepthwise *p, const DepthwiseBlock *b,
                                    int32_t mode) {
-    const uint8_t *entry = table_entry(&p->finish, b->block, INT_ENTRY_VECTORS), *in[3];
+    const uint8_t *entry = table_entry(&p->epilogue, b->block, INT_ENTRY_VECTORS), *in[3];
     const int32_t *offsets = p->staging.pixel_offsets, *stop = offsets + b->pixels;
     const ptrdiff_t step = p->out_step;
-    const IntFinish finish = int_finish(&p->finish, entry);
+    const IntEpilogue epilogue = int_epilogue(&p->epilogue, entry);
     const Part part = b->part;
     Vector bias = entry_get(entry, ENTRY_BIAS), w[3];
     UNROLL
@@ -106,7 +106,7 @@ TEMPLATE void depthwise_three_runs(const VectorDepthwise *p, const DepthwiseBloc
         Vector sum = bias;
         UNROLL
         for (int k = 0; k < 3; k++) sum = vi_dot(sum, v_load(in[k] + *offsets), w[k]);
-        vi_store_i8(out, finish_int(&finish, sum, mode), part);
+        vi_store_i8(out, finish_int(&epilogue, sum, mode), part);
     }
 }
 
@@ -127,9 +127,9 @@ TEMPLATE void depthwise_chunks(const VectorDepthwise *p, uint8_t *arena, int32_t
                             0};
         for (int32_t left = p->channels; left > 0; left -= VECTOR_LANES, b.block++) {
             b.part = v_part(left);
-            if (ints && s->runs == 3 && p->finish.modes[b.block] == SCALE_POSITIVE)
+            if (ints && s->runs == 3 && p->epilogue.modes[b.block] == SCALE_POSITIVE)
                 depthwise_three_runs(p, &b, SCALE_POSITIVE);
-            else if (ints && s->runs == 3 && p->finish.modes[b.block] == SCALE_SIGNED)
+            else if (ints && s->runs == 3 && p->epilogue.modes[b.block] == SCALE_SIGNED)
                 depthwise_three_runs(p, &b, SCALE_SIGNED);
             else
                 depthwise_any(p, &b, ints);

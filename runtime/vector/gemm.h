@@ -2,9 +2,10 @@
  * pixel, which is a float or a few integers, and multiplies it by a few vectors of weights. */
 #pragma once
 
-#include "finish.h"
+#include "epilogue.h"
 
-/* One panel over a run of pixels. Steps are in bytes. Without `finish`, the sums are the result. */
+/* One panel over a run of pixels. Steps are in bytes. Without `epilogue`, the sums are the result.
+ */
 typedef struct {
     const uint8_t *in, *weights, *skip;
     uint8_t *out;
@@ -12,7 +13,7 @@ typedef struct {
     int32_t pixels, runs, run_words;
     int32_t block, channels, skip_channels;
     ptrdiff_t ahead, word_step, out_step, skip_step;
-    const Finish *finish;
+    const Epilogue *epilogue;
 } Gemm;
 
 typedef struct {
@@ -29,10 +30,10 @@ TEMPLATE void gemm_finish_floats(const Gemm *g, int32_t first, int32_t count, in
         for (int i = 0; i < pixels; i++)
             if (USUALLY(i < count)) sums[i] = vf_add(sums[i], v_load_part(skip + i * step, part));
     }
-    if (g->finish) {
-        FloatFinish finish =
-            float_finish(g->finish, table_entry(g->finish, g->block + column, FLOAT_ENTRY_VECTORS));
-        finish_floats(&finish, sums, pixels);
+    if (g->epilogue) {
+        FloatEpilogue epilogue = float_epilogue(
+            g->epilogue, table_entry(g->epilogue, g->block + column, FLOAT_ENTRY_VECTORS));
+        finish_floats(&epilogue, sums, pixels);
     }
 }
 
@@ -57,8 +58,8 @@ TEMPLATE void gemm_store(const Gemm *g, int32_t first, int32_t count, Vector sum
 
 INLINE Vector gemm_bias(const Gemm *g, int column, int ints) {
     int32_t size = ints ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS;
-    return ints || g->finish
-               ? v_load(table_entry(g->finish, g->block, size) + column * size * VECTOR_BYTES)
+    return ints || g->epilogue
+               ? v_load(table_entry(g->epilogue, g->block, size) + column * size * VECTOR_BYTES)
                : v_zero();
 }
 
@@ -142,7 +143,7 @@ TEMPLATE void gemm_tile(const Gemm *g, int32_t first, int32_t count, Tile tile) 
     UNROLL
     for (int j = 0; j < blocks; j++) {
         if (tile.ints)
-            finish_ints(g->finish, g->block + j, sums[j], tile.pixels);
+            finish_ints(g->epilogue, g->block + j, sums[j], tile.pixels);
         else
             gemm_finish_floats(g, first, count, j, sums[j], tile.pixels);
     }

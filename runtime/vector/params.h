@@ -16,23 +16,23 @@ enum { ENTRY_HIGH = 1, ENTRY_LOW, ENTRY_POSITIVE, ENTRY_NEGATIVE, INT_ENTRY_VECT
 /* SCALE_POSITIVE: the clamp hides how negative sums round. */
 enum { SCALE_POSITIVE, SCALE_SIGNED, SCALE_WIDE };
 
-enum { FINISH_LOW = 1, FINISH_HIGH = 2, FINISH_SLOPE = 4 };
+enum { EPILOGUE_LOW = 1, EPILOGUE_HIGH = 2, EPILOGUE_SLOPE = 4 };
 
 /* Floats near this one are a whole number apart, and their low byte counts from it. */
 #define WHOLE_BASE 12582912.0f
 
 /* Floats take the `steps`, in the order above. Integers are scaled as `modes` says for their block,
  * and clamped; their `zero`, `low` and `high` have WHOLE_BASE added. */
-#define FINISH_FIELDS(X) \
-    X(Constant, table)   \
-    X(Int8s, modes)      \
-    X(int32_t, steps)    \
-    X(float, zero)       \
-    X(float, low)        \
+#define EPILOGUE_FIELDS(X) \
+    X(Constant, table)     \
+    X(Int8s, modes)        \
+    X(int32_t, steps)      \
+    X(float, zero)         \
+    X(float, low)          \
     X(float, high)
 typedef struct {
-    FINISH_FIELDS(FIELD)
-} Finish;
+    EPILOGUE_FIELDS(FIELD)
+} Epilogue;
 
 /* A band is done in chunks of `rows` output rows. The input under a chunk is first copied to
  * `scratch` with its padding, so that no window is a special case; without scratch it is read where
@@ -93,7 +93,7 @@ enum {
     X(Parts, parts)           \
     X(int32_t, prefetches)    \
     X(Constant, weights)      \
-    X(Finish, finish)
+    X(Epilogue, epilogue)
 typedef struct {
     VECTOR_CONV_FIELDS(FIELD)
 } VectorConv;
@@ -110,7 +110,7 @@ typedef struct {
     X(int32_t, out_step)           \
     X(int32_t, channels)           \
     X(Constant, weights)           \
-    X(Finish, finish)
+    X(Epilogue, epilogue)
 typedef struct {
     VECTOR_DEPTHWISE_FIELDS(FIELD)
 } VectorDepthwise;
@@ -125,7 +125,7 @@ typedef struct {
     X(int32_t, channels)            \
     X(int32_t, out_step)            \
     X(Constant, weights)            \
-    X(Finish, finish)
+    X(Epilogue, epilogue)
 typedef struct {
     SLIDING_DEPTHWISE_FIELDS(FIELD)
 } SlidingDepthwise;

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "finish.h"
+#include "epilogue.h"
 
 /* Output rows [y, y + rows), for `rows` of 1 or 2. */
 TEMPLATE void slide_rows(const SlidingDepthwise *p, uint8_t *arena, int32_t y, int size, int stride,
@@ -24,8 +24,8 @@ TEMPLATE void slide_rows(const SlidingDepthwise *p, uint8_t *arena, int32_t y, i
     UNROLL
     for (int r = 0; r < rows; r++) out[r] = rows_out(arena, &p->out, y + r);
     for (int32_t block = 0; block * VECTOR_LANES < p->channels; block++) {
-        const uint8_t *entry = table_entry(&p->finish, block, FLOAT_ENTRY_VECTORS);
-        const FloatFinish finish = float_finish(&p->finish, entry);
+        const uint8_t *entry = table_entry(&p->epilogue, block, FLOAT_ENTRY_VECTORS);
+        const FloatEpilogue epilogue = float_epilogue(&p->epilogue, entry);
         const Part part = v_part(p->channels - block * VECTOR_LANES);
         Vector bias = entry_get(entry, ENTRY_BIAS), w[25], sums[5][2];
         UNROLL
@@ -51,7 +51,7 @@ TEMPLATE void slide_rows(const SlidingDepthwise *p, uint8_t *arena, int32_t y, i
                 }
             }
             if (USUALLY(to >= 0)) {
-                finish_floats(&finish, sums[open - 1], rows);
+                finish_floats(&epilogue, sums[open - 1], rows);
                 UNROLL
                 for (int r = 0; r < rows; r++) v_store_part(out[r] + to, sums[open - 1][r], part);
             }

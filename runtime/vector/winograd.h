@@ -117,7 +117,7 @@ INLINE void winograd_output(const Winograd *p, uint8_t *arena, const uint8_t *in
     const int32_t blocks = whole_vectors(p->channels), width = c->out_width - left;
     const ptrdiff_t out_step = c->out_step, skip_step = c->skip_channels;
     for (int32_t block = 0, channel = 0; block < blocks; block++, channel += VECTOR_LANES) {
-        const uint8_t *entry = table_entry(&c->finish, block, FLOAT_ENTRY_VECTORS);
+        const uint8_t *entry = table_entry(&c->epilogue, block, FLOAT_ENTRY_VECTORS);
         const Vector bias = entry_get(entry, ENTRY_BIAS);
         const Part part = v_part(p->channels - channel),
                    skip_part = v_part(c->skip_channels - channel);
@@ -129,7 +129,7 @@ INLINE void winograd_output(const Winograd *p, uint8_t *arena, const uint8_t *in
             UNROLL
             for (int n = 0; n < 16; n++) sums[n / 4][n % 4] = direct[n / 4][n % 4];
         }
-        const FloatFinish finish = float_finish(&c->finish, entry);
+        const FloatEpilogue epilogue = float_epilogue(&c->epilogue, entry);
         UNROLL
         for (int y = 0; y < 4; y++) {
             if (!USUALLY(top + y < end)) continue;
@@ -142,7 +142,7 @@ INLINE void winograd_output(const Winograd *p, uint8_t *arena, const uint8_t *in
                     if (USUALLY(x < width))
                         row[x] = vf_add(row[x], v_load_part(skip + x * skip_step, skip_part));
             }
-            finish_floats(&finish, row, 4);
+            finish_floats(&epilogue, row, 4);
             float *out = (float *)rows_out(arena, &c->out, top + y) + left * out_step + channel;
             UNROLL
             for (int x = 0; x < 4; x++)

@@ -5,6 +5,12 @@
 
 _Static_assert((int)FEATURE_BOOLEAN == (int)TYPE_BOOL, "the first features are the types");
 
+const char *feature_text(int index) {
+#define FEATURE_TEXT(NAME, text) text,
+    static const char *const texts[] = {FEATURES(FEATURE_TEXT)};
+    return texts[index];
+}
+
 static Features when(bool condition, Features features) {
     return condition ? features : 0;
 }

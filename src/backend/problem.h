@@ -81,4 +81,5 @@ typedef struct {
     void *study;
 } Problem;
 
+const char *feature_text(int index);
 Problem problem_decode(Lowering *l, const struct PlanOptions *options);

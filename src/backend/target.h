@@ -31,7 +31,7 @@ typedef struct Target {
     const char *preamble;
     const char *compiler_flags; /* for its cross compiler; NULL if this machine's will do */
     const char *board;          /* QEMU's, or NULL */
-    const char *timing;         /* the emulator's cycle model of its core, or NULL */
+    bool has_cycles;            /* the emulator has a model of its core's timing */
     const void *details;        /* its back end's own */
 } Target;
 

@@ -38,14 +38,14 @@ static void report_layer_times(const Job *job, const Program *program, const Lay
     const Model *model = job->model;
     const LayerFigures *figures = layer_figures(region, model, program);
     json_t *list = put_list(job->report, job->report->json, "layers");
-    Table table = {.region = region, .alignment = "rllrrrr"};
-    TABLE_ADD(&table, "#", "Layer", "Type", "Time", "Share", "GMAC/s", "Of peak");
+    Table table = {.region = region, .alignment = "rlllrrrr"};
+    TABLE_ADD(&table, "#", "Layer", "Type", "Method", "Time", "Share", "GMAC/s", "Of peak");
     double total = 0;
     for (int i = 0; i <= model->layers.count; i++) total += times[i].seconds;
     for (int i = 0; i <= model->layers.count; i++) {
         double seconds = times[i].seconds, rate = (double)figures[i].executed_macs / seconds / 1e9;
         if (seconds <= 0) continue;
-        json_t *entry = report_row(job->report, list, &table, model, i);
+        json_t *entry = report_row(job->report, list, &table, model, figures, i);
         put_real(job->report, entry, "us", seconds * 1e6);
         put_count(job->report, entry, "executed_macs", figures[i].executed_macs);
         TABLE_ADD(&table, time_text(region, seconds), share_text(region, seconds, total),

@@ -4,18 +4,18 @@
 #include "report/figures.h"
 
 bool run_emulated(const Job *job, const Program *program, Batch inputs, Batch *outputs,
-                  DeviceFigures *figures) {
+                  EmulatedFigures *figures) {
     if (!batch_new(job->region, &program->graph->outputs, inputs.count, outputs, job->error))
         return false;
-    DeviceJob run = {.model = job->model,
+    Emulation run = {.model = job->model,
                      .program = program,
                      .inputs = inputs.data,
                      .outputs = outputs->data,
                      .samples = inputs.count};
-    return device_run(job->region, &run, figures, job->error);
+    return emulator_run(job->region, &run, figures, job->error);
 }
 
-void report_emulated(const Job *job, const DeviceFigures *figures) {
+void report_emulated(const Job *job, const EmulatedFigures *figures) {
     Report *report = job->report;
     report_line(report, "Flash", "%s, as linked by gcc at -O2",
                 bytes_text(job->region, figures->flash_bytes));
@@ -39,7 +39,7 @@ static void put_tally(Report *report, json_t *object, Tally tally, int64_t macs,
 }
 
 static const Tally *tally_layers(const Job *job, const Program *program,
-                                 const DeviceFigures *figures) {
+                                 const EmulatedFigures *figures) {
     int others = job->model->layers.count;
     Tally *layers = NEW_ARRAY(job->region, Tally, others + 1);
     for (int i = 0; i <= program->steps.count; i++)
@@ -49,19 +49,19 @@ static const Tally *tally_layers(const Job *job, const Program *program,
     return layers;
 }
 
-static void report_layers(const Job *job, const Program *program, const DeviceFigures *figures) {
+static void report_layers(const Job *job, const Program *program, const EmulatedFigures *figures) {
     Region *region = job->region;
     const LayerFigures *planned = layer_figures(region, job->model, program);
     const Tally *layers = tally_layers(job, program, figures);
     json_t *list = put_list(job->report, job->report->json, "layers");
-    Table table = {.region = region, .alignment = figures->has_cycles ? "rllrrrr" : "rllrrr"};
-    TABLE_ADD(&table, "#", "Layer", "Type", "Instructions", "Share", "Per MAC");
+    Table table = {.region = region, .alignment = figures->has_cycles ? "rlllrrrr" : "rlllrrr"};
+    TABLE_ADD(&table, "#", "Layer", "Type", "Method", "Instructions", "Share", "Per MAC");
     if (figures->has_cycles) TABLE_ADD(&table, "Est. cycles");
     for (int i = 0; i <= job->model->layers.count; i++) {
         double instructions = (double)layers[i].instructions;
         int64_t macs = planned[i].executed_macs;
         if (!layers[i].instructions) continue;
-        put_tally(job->report, report_row(job->report, list, &table, job->model, i), layers[i],
+        put_tally(job->report, report_row(job->report, list, &table, job->model, planned, i), layers[i],
                   macs, figures->has_cycles);
         TABLE_ADD(&table, with_commas(region, (int64_t)layers[i].instructions),
                   share_text(region, instructions, (double)figures->total.instructions),
@@ -75,13 +75,13 @@ static void report_layers(const Job *job, const Program *program, const DeviceFi
 
 void bench_emulated(const Job *job, const Program *program, Batch inputs) {
     Region *region = job->region;
-    DeviceJob run = {.model = job->model,
+    Emulation run = {.model = job->model,
                      .program = program,
                      .inputs = inputs.data,
                      .samples = 1,
                      .count = true};
-    DeviceFigures figures;
-    if (!device_run(region, &run, &figures, job->error)) return;
+    EmulatedFigures figures;
+    if (!emulator_run(region, &run, &figures, job->error)) return;
     Tally total = figures.total;
     report_layers(job, program, &figures);
     report_line(job->report, "Count", "%s instructions, exactly, under QEMU",

@@ -7,8 +7,8 @@
 
 /* False after an error. */
 bool run_emulated(const Job *job, const Program *program, Batch inputs, Batch *outputs,
-                  DeviceFigures *figures);
+                  EmulatedFigures *figures);
 /* Flash, RAM and stack. */
-void report_emulated(const Job *job, const DeviceFigures *figures);
+void report_emulated(const Job *job, const EmulatedFigures *figures);
 /* Reports one inference: its instructions in all and by layer, and the figures above. */
 void bench_emulated(const Job *job, const Program *program, Batch inputs);

@@ -37,12 +37,12 @@ static void measure_code(const Job *job, StJob *st) {
     if (strncasecmp(st->series, "stm32", 5) != 0) return;
     Region *scope = region_child(job->region);
     Error *ignored = NEW(scope, Error);
-    DeviceJob device = {.model = job->model, .program = in_one_arena(scope, st->program)};
-    DeviceFigures figures;
+    Emulation run = {.model = job->model, .program = in_one_arena(scope, st->program)};
+    EmulatedFigures figures;
     Batch zeros;
-    device.samples = batch_new(scope, &st->program->graph->inputs, 1, &zeros, ignored);
-    device.inputs = zeros.data;
-    if (device.samples && device_run(scope, &device, &figures, ignored)) {
+    run.samples = batch_new(scope, &st->program->graph->inputs, 1, &zeros, ignored);
+    run.inputs = zeros.data;
+    if (run.samples && emulator_run(scope, &run, &figures, ignored)) {
         st->code_bytes = MAX(figures.flash_bytes - st->program->weights_bytes, 1);
         st->code_ram_bytes = MAX(figures.ram_bytes - st->program->arena_bytes, 0);
     }

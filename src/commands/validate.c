@@ -80,7 +80,7 @@ void command_validate(Job *job) {
     bool emulated = options->validate.on_target;
     v.compiled = job_compile(job, (Purpose){.default_target = emulated ? "cortex-m4" : "generic"});
     if (!v.compiled || !gather_samples(job, &v) || !job_may_add_st_samples(job)) return;
-    DeviceFigures figures;
+    EmulatedFigures figures;
     if (emulated &&
         !run_emulated(job, in_one_arena(region, v.compiled), v.inputs, &v.target_outputs, &figures))
         return;

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "emit/emit.h"
-#include "emulator/cycles.h"
 #include "emulator/workshop.h"
 
 #include <stdlib.h>
@@ -12,14 +11,14 @@ typedef struct {
     uint32_t flash, statics, stack, overran, faulted, fault_address, fault_status;
 } Record;
 
-static void append_sample(Text *file, const DeviceJob *job, int input, int64_t sample) {
+static void append_sample(Text *file, const Emulation *job, int input, int64_t sample) {
     int32_t bytes = tensor_bytes(job->program->inputs.items[input].port->tensor);
     text_append(file, (const uint8_t *)job->inputs[input] + sample * bytes, (size_t)bytes);
 }
 
 /* An input that comes by rows is read last. */
 static bool write_inputs(const Workshop *w) {
-    const DeviceJob *job = w->job;
+    const Emulation *job = w->job;
     int fed = job->program->feed.input;
     Text file = text_new(w->region);
     for (int64_t sample = 0; sample < job->samples; sample++) {
@@ -31,7 +30,7 @@ static bool write_inputs(const Workshop *w) {
 }
 
 static bool read_outputs(const Workshop *w) {
-    const DeviceJob *job = w->job;
+    const Emulation *job = w->job;
     const Program *program = job->program;
     size_t total = 0;
     for (int k = 0; k < program->outputs.count; k++)
@@ -79,14 +78,17 @@ static bool write_prices(const Workshop *w, bool times) {
         const Instruction *instruction = &listing.items[i];
         uint32_t index = (instruction->address - list.code_at) / 2;
         if (index >= list.halfwords) continue;
-        prices[index] = (Price){account_of(program, instruction->function),
-                                (uint8_t)instruction->bytes, (uint8_t)m4_cycles(instruction, NULL),
-                                (uint8_t)m4_cycles(instruction, i ? instruction - 1 : NULL)};
+        prices[index] = (Price){.account = account_of(program, instruction->function),
+                                .bytes = (uint8_t)instruction->bytes};
+        if (!times) continue;
+        prices[index].alone = (uint8_t)w->board->tools->cycles(instruction, NULL);
+        prices[index].in_order =
+            (uint8_t)w->board->tools->cycles(instruction, i ? instruction - 1 : NULL);
     }
     return workshop_write(w, PRICES_FILE, file, bytes);
 }
 
-static bool read_tallies(Region *region, const Workshop *w, DeviceFigures *figures) {
+static bool read_tallies(Region *region, const Workshop *w, EmulatedFigures *figures) {
     int count = w->job->program->steps.count + 1;
     Tally *steps = NEW_ARRAY(region, Tally, count);
     if (!workshop_read(w, TALLIES_FILE, steps, (size_t)count * sizeof *steps)) return false;
@@ -108,11 +110,11 @@ static bool check_record(const Workshop *w, const Record *record) {
         core, record->fault_address, function ? function : "no function", record->fault_status);
 }
 
-static bool run_in(Region *region, const Workshop *w, DeviceFigures *figures) {
-    const DeviceJob *job = w->job;
+static bool run_in(Region *region, const Workshop *w, EmulatedFigures *figures) {
+    const Emulation *job = w->job;
     Record record;
-    *figures = (DeviceFigures){
-        .has_cycles = job->count && has_prefix(job->program->options.target->name, "cortex-m4")};
+    *figures =
+        (EmulatedFigures){.has_cycles = job->count && job->program->options.target->has_cycles};
     if (!workshop_build(w) || !write_inputs(w) ||
         (job->count && !write_prices(w, figures->has_cycles)) || !workshop_emulate(w, job->count) ||
         !workshop_read(w, "record.bin", &record, sizeof record) || !check_record(w, &record))
@@ -123,7 +125,7 @@ static bool run_in(Region *region, const Workshop *w, DeviceFigures *figures) {
     return (!job->outputs || read_outputs(w)) && (!job->count || read_tallies(region, w, figures));
 }
 
-bool device_run(Region *region, const DeviceJob *job, DeviceFigures *figures, Error *error) {
+bool emulator_run(Region *region, const Emulation *job, EmulatedFigures *figures, Error *error) {
     Region *scope = region_child(region);
     Workshop w;
     bool done = workshop_open(scope, job, &w, error) && run_in(region, &w, figures);

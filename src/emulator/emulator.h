@@ -1,4 +1,4 @@
-/* Builds a program's generated C with the Arm cross compiler, and runs it on an emulated board. */
+/* Builds a program's generated C with a cross compiler, and runs it on an emulated board. */
 #pragma once
 
 #include "emulator/plugin/files.h"
@@ -14,7 +14,7 @@ typedef struct {
     /* The command that compiles the model, as words between spaces. NULL for gcc at -O2. */
     const char *compiler;
     double seconds; /* after which the program counts as hung; 0 to judge by its cost */
-} DeviceJob;
+} Emulation;
 
 typedef struct {
     int64_t flash_bytes; /* code and constants, with what they take from the C library */
@@ -24,7 +24,7 @@ typedef struct {
     const Tally *steps;
     Tally total;
     bool has_cycles; /* which are an estimate, and only of a Cortex-M4 */
-} DeviceFigures;
+} EmulatedFigures;
 
 /* False after an error, such as a tool that is missing, or a fault or a hang in the emulator. */
-bool device_run(Region *region, const DeviceJob *job, DeviceFigures *figures, Error *error);
+bool emulator_run(Region *region, const Emulation *job, EmulatedFigures *figures, Error *error);

@@ -8,23 +8,14 @@
 
 extern const Embedded firmware_files[], plugin_files[];
 
-#define COMPILER "arm-none-eabi-gcc"
-#define INSTALL "sudo apt-get install gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm"
+#define INSTALL "\n  on Debian or Ubuntu: sudo apt-get install %s"
 
 enum { TOOL_SECONDS = 1800, QUOTED_BYTES = 1500 };
 
-static const Board boards[] = {
-    {"mps2-an385", 0x400, 0x21000000, 0x20000000},
-    {"mps2-an386", 0x400, 0x21000000, 0x20000000},
-    {"mps2-an500", 0x400, 0x60000000, 0x20000000},
-    {"mps3-an547", 0x60000000, 0x61000000, 0x21000000},
-};
-
-bool workshop_open(Region *region, const DeviceJob *job, Workshop *w, Error *error) {
+bool workshop_open(Region *region, const Emulation *job, Workshop *w, Error *error) {
     const Target *target = job->program->options.target;
-    *w = (Workshop){.region = region, .error = error, .job = job};
-    for (int i = 0; i < COUNT_OF(boards); i++)
-        if (target->board && strcmp(boards[i].name, target->board) == 0) w->board = &boards[i];
+    *w = (Workshop){
+        .region = region, .error = error, .job = job, .board = board_find(target->board)};
     if (!w->board)
         return FAIL(error,
                     "there is no emulator for the target %s\n  choose a Cortex-M core, such as "
@@ -68,12 +59,12 @@ static Process run_tool(const Workshop *w, const char *words, double seconds) {
     const char *tool = arguments.items[0];
     Process process = process_run(w->region, arguments.items, w->folder, seconds);
     if (process.end == PROCESS_MISSING)
-        error_set(w->error, "%s is not installed\n  on Debian or Ubuntu: " INSTALL, tool);
+        error_set(w->error, "%s is not installed" INSTALL, tool, w->board->tools->packages);
     if (process.end == PROCESS_FAILED && strstr(process.output, "will not fit in region"))
         error_set(w->error, "the model does not fit the emulated board, which has 4 MiB of RAM and "
                             "16 MiB for constants\n  try -O ram, or validate it with --mode host");
     if (process.end == PROCESS_FAILED && strstr(process.output, "string.h: No such file"))
-        error_set(w->error, "%s has no C library\n  on Debian or Ubuntu: " INSTALL, tool);
+        error_set(w->error, "%s has no C library" INSTALL, tool, w->board->tools->packages);
     if (process.end == PROCESS_FAILED)
         error_set(w->error, "%s failed:\n%.*s", tool, QUOTED_BYTES, process.output);
     return process;
@@ -116,17 +107,19 @@ static bool write_sources(const Workshop *w) {
 
 bool workshop_build(const Workshop *w) {
     const char *core = w->job->program->options.target->compiler_flags;
+    const char *gcc = w->board->tools->compiler;
+    const char *compiler =
+        w->job->compiler ? w->job->compiler : region_format(w->region, "%s -O2", gcc);
     const char *commands[] = {
-        region_format(w->region, "%s %s -ffunction-sections -fdata-sections -c net.c",
-                      w->job->compiler ? w->job->compiler : COMPILER " -O2", core),
-        region_format(w->region, COMPILER " %s -O1 -ffreestanding -x c -c main.c.in -o main.o",
+        region_format(w->region, "%s %s -ffunction-sections -fdata-sections -c net.c", compiler,
                       core),
+        region_format(w->region, "%s %s -O1 -ffreestanding -x c -c main.c.in -o main.o", gcc, core),
         region_format(
             w->region,
-            COMPILER
-            " %s -nostartfiles -Wl,--defsym=CODE_AT=%u,--defsym=CONSTANTS_AT=%u,--defsym=RAM_AT=%u "
+            "%s %s -nostartfiles "
+            "-Wl,--defsym=CODE_AT=%u,--defsym=CONSTANTS_AT=%u,--defsym=RAM_AT=%u "
             "-Tmemory.ld -Wl,--gc-sections,-z,noexecstack main.o net.o -lm -o " FIRMWARE_FILE,
-            core, w->board->code_at, w->board->constants_at, w->board->ram_at),
+            gcc, core, w->board->code_at, w->board->constants_at, w->board->ram_at),
     };
     if (!write_sources(w)) return false;
     for (int i = 0; i < COUNT_OF(commands); i++)
@@ -134,27 +127,28 @@ bool workshop_build(const Workshop *w) {
     return true;
 }
 
-/* The newest architecture holds all the others. */
 bool workshop_list(const Workshop *w, Listing *listing) {
-    const char *text = run_build_tool(
-        w, "arm-none-eabi-objdump -d -m armv8.1-m.main -j .firmware -j .text " FIRMWARE_FILE);
+    const char *text =
+        run_build_tool(w, region_format(w->region, "%s -d -j .firmware -j .text " FIRMWARE_FILE,
+                                        w->board->tools->disassembler));
     if (text) *listing = listing_parse(w->region, text);
     return text;
 }
 
 /* Far more than the slowest emulation needs: software floats, counted, on a busy machine. */
-static double patience(const DeviceJob *job) {
+static double patience(const Emulation *job) {
     return job->seconds > 0 ? job->seconds : 30 + 2e-6 * job->program->cost * (double)job->samples;
 }
 
 bool workshop_emulate(const Workshop *w, bool counting) {
     if (counting && !workshop_write(w, plugin_files->path, plugin_files->text, plugin_files->size))
         return false;
-    const char *command = region_format(
-        w->region,
-        "qemu-system-arm -M %s -display none -monitor none -serial null -nic none "
-        "-semihosting-config enable=on,target=native -kernel " FIRMWARE_FILE " %s%s",
-        w->board->name, counting ? "-plugin ./" : "", counting ? plugin_files->path : "");
+    const char *command =
+        region_format(w->region,
+                      "%s -M %s -display none -monitor none -serial null -nic none "
+                      "-semihosting-config enable=on,target=native -kernel " FIRMWARE_FILE " %s%s",
+                      w->board->tools->emulator, w->board->name, counting ? "-plugin ./" : "",
+                      counting ? plugin_files->path : "");
     if (run_tool(w, command, patience(w->job)).end == PROCESS_TIMED_OUT)
         error_set(w->error, "the program hung: it had not ended after %.0f s on the emulated %s",
                   patience(w->job), w->job->program->options.target->name);

@@ -2,27 +2,21 @@
  * it. */
 #pragma once
 
+#include "emulator/boards.h"
 #include "emulator/emulator.h"
-#include "emulator/listing.h"
 
 #define FIRMWARE_FILE "firmware.elf"
-
-/* Where a QEMU board has room for each part of the firmware. */
-typedef struct {
-    const char *name;
-    uint32_t code_at, constants_at, ram_at;
-} Board;
 
 typedef struct {
     Region *region;
     Error *error;
-    const DeviceJob *job;
+    const Emulation *job;
     const Board *board;
     const char *folder;
 } Workshop;
 
 /* These all return false after an error. */
-bool workshop_open(Region *region, const DeviceJob *job, Workshop *w, Error *error);
+bool workshop_open(Region *region, const Emulation *job, Workshop *w, Error *error);
 bool workshop_write(const Workshop *w, const char *name, const void *data, size_t bytes);
 /* Reads a file that the emulator wrote, which must have this size. */
 bool workshop_read(const Workshop *w, const char *name, void *data, size_t bytes);

@@ -57,11 +57,15 @@ void table_add_layer(Table *table, const Layer *layer) {
               layer->type);
 }
 
-json_t *report_row(Report *report, json_t *list, Table *table, const Model *model, int row) {
+json_t *report_row(Report *report, json_t *list, Table *table, const Model *model,
+                   const LayerFigures *figures, int row) {
     static const Layer added = {.index = -1, .name = "(added by the compiler)", .type = ""};
     const Layer *layer = row < model->layers.count ? model->layers.items[row] : &added;
     table_add_layer(table, layer);
-    return report_layer(report, list, layer);
+    TABLE_ADD(table, figures[row].method);
+    json_t *entry = report_layer(report, list, layer);
+    report_put(report, entry, "method", json_string(figures[row].method));
+    return entry;
 }
 
 static void list_layers(Report *report, const Model *model, const LayerFigures *figures) {
@@ -75,6 +79,7 @@ static void list_layers(Report *report, const Model *model, const LayerFigures *
         put_count(report, entry, "params", layer->params);
         put_count(report, entry, "macc", layer->macc);
         if (!figures) continue;
+        report_put(report, entry, "method", json_string(figures[i].method));
         put_count(report, entry, "executed_macs", figures[i].executed_macs);
         put_count(report, entry, "weights_bytes", figures[i].weights_bytes);
         put_count(report, entry, "live_bytes", figures[i].live_bytes);
@@ -85,10 +90,10 @@ static void list_layers(Report *report, const Model *model, const LayerFigures *
 static void print_layers(Report *report, const Model *model, const LayerFigures *figures,
                          int32_t peak) {
     Region *region = report->region;
-    Table table = {.region = region, .alignment = figures ? "rlllrrrrl" : "rlllr"};
+    Table table = {.region = region, .alignment = figures ? "rlllrrrrll" : "rlllr"};
     TABLE_ADD(&table, "#", "Layer", "Type", "Output");
     if (figures)
-        TABLE_ADD(&table, "Params", "MACC", "Share", "RAM", "");
+        TABLE_ADD(&table, "Params", "MACC", "Share", "RAM", "", "Method");
     else
         TABLE_ADD(&table, "Bytes");
     double macc = (double)model_totals(model).macc;
@@ -100,7 +105,7 @@ static void print_layers(Report *report, const Model *model, const LayerFigures 
             TABLE_ADD(&table, count_cell(region, layer->params), count_cell(region, layer->macc),
                       share_text(region, (double)layer->macc, macc),
                       count_cell(region, figures[i].live_bytes),
-                      peak && figures[i].live_bytes == peak ? "peak" : "");
+                      peak && figures[i].live_bytes == peak ? "peak" : "", figures[i].method);
         else
             TABLE_ADD(&table, count_cell(region, size_mul(shape_count(layer->output_shape),
                                                           type_size(layer->output_type))));

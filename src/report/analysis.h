@@ -1,5 +1,6 @@
 #pragma once
 
+#include "report/figures.h"
 #include "report/report.h"
 #include "report/table.h"
 
@@ -10,8 +11,10 @@ void report_analysis(Report *report, const Model *model, const Program *program,
 void report_heading(Report *report, const Model *model, const Program *program);
 /* Appends a layer's index, name and type to a JSON list, and returns the entry. */
 json_t *report_layer(Report *report, json_t *list, const Layer *layer);
-/* The same for a row as step_row gives it, which also starts a row of the table, with 3 cells. */
-json_t *report_row(Report *report, json_t *list, Table *table, const Model *model, int row);
+/* The same for a row as step_row gives it, which also starts a row of the table, with its method
+ * as the fourth cell. */
+json_t *report_row(Report *report, json_t *list, Table *table, const Model *model,
+                   const LayerFigures *figures, int row);
 /* The cells of a layer's index, name and type. */
 void table_add_layer(Table *table, const Layer *layer);
 /* What the importer had to say, less what the report has told already. */

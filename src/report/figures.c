@@ -16,14 +16,31 @@ int step_row(const Model *model, const Step *step) {
 static void add_cost(void *context, int index, int32_t begin, int32_t end) {
     const Tally *tally = context;
     const Step *step = &tally->program->steps.items[index];
-    const Cost *cost = &step->call->cost;
-    tally->rows[step_row(tally->model, step)].cost +=
-        cost->call + cost->row * (double)round_up(end - begin, MAX(cost->tile_rows, 1));
+    tally->rows[step_row(tally->model, step)].cost += cost_of_rows(step->call->cost, end - begin);
+}
+
+static void note_method(LayerFigures *row, const Call *call, double cost) {
+    if (cost <= row->method_cost) return;
+    row->method = call->method ? call->method : "portable";
+    row->method_cost = cost;
+}
+
+static void name_methods(const Model *model, const Program *program, LayerFigures *rows) {
+    for (int i = 0; i <= model->layers.count; i++) rows[i].method = "none";
+    for (int i = 0; i < program->steps.count; i++) {
+        const Call *call = program->steps.items[i].call;
+        double cost =
+            1 + cost_of_rows(call->cost, call->rows) * (double)program_repeats(program, i);
+        note_method(&rows[step_row(model, &program->steps.items[i])], call, cost);
+        for (const Origin *fused = call->origin; fused; fused = fused->next)
+            note_method(&rows[fused->layer->position], call, 1);
+    }
 }
 
 const LayerFigures *layer_figures(Region *region, const Model *model, const Program *program) {
     LayerFigures *rows = NEW_ARRAY(region, LayerFigures, model->layers.count + 1);
     program_walk(program, add_cost, &(Tally){model, program, rows});
+    name_methods(model, program, rows);
     for (int s = 0; s < program->stages.count; s++) {
         const Stage *stage = &program->stages.items[s];
         for (int i = stage->first; i < stage->first + stage->count; i++) {

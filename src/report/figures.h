@@ -7,6 +7,10 @@ typedef struct {
     int64_t executed_macs, weights_bytes;
     double cost;        /* estimated cycles */
     int32_t live_bytes; /* the most that is alive while it runs; 0 if it was optimised away */
+    /* Of its costliest step, or of the step that it was fused into: a tuned method's name,
+     * "portable", or "none" if it takes no step. */
+    const char *method;
+    double method_cost;
 } LayerFigures;
 
 /* The row of a step: the position of its main layer, or the count of layers if the compiler added

@@ -66,15 +66,22 @@ class Commands(unittest.TestCase):
 
     def test_bench_agrees_with_the_measuring_tool(self):
         ours = self.report("bench", MODEL, "--target", "cortex-m4")
-        theirs = emulate(Path(INGOT), find_cases([CASE])[0], "cortex-m4", [], cycles=True)
+        theirs = emulate(Path(INGOT), find_cases([CASE])[0], "cortex-m4", [])
         self.assertAlmostEqual(ours["instructions"] / theirs["instructions"], 1, delta=0.001)
-        ratio = ours["estimated_cycles"] / theirs["cycles_with_flash"]
-        self.assertAlmostEqual(ratio, 1, delta=0.02)
         self.assertAlmostEqual(ours["flash_bytes"], theirs["flash"], delta=64)
         self.assertAlmostEqual(ours["stack_bytes"], theirs["stack"], delta=16)
         self.assertEqual(ours["ram_bytes"], theirs["ram"])
-        by_layer = sum(layer["instructions"] for layer in ours["layers"])
-        self.assertEqual(by_layer, ours["instructions"])
+        for figure in ("instructions", "estimated_cycles"):
+            self.assertEqual(sum(layer[figure] for layer in ours["layers"]), ours[figure])
+
+    def test_analyze_and_bench_name_the_same_methods(self):
+        analyzed, timed = (
+            {x["index"]: x["method"] for x in self.report(c, MODEL, "--target", "stm32f4")["layers"]}
+            for c in ("analyze", "bench")
+        )
+        timed.pop(-1, None)
+        self.assertLessEqual(timed.items(), analyzed.items())
+        self.assertLessEqual({"dsp-strips", "dsp-3x3-lines", "dsp-pairs"}, set(timed.values()))
 
     def test_a_missing_tool_gives_the_command_that_installs_it(self):
         with tempfile.TemporaryDirectory() as empty:

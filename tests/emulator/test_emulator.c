@@ -11,15 +11,15 @@ static void assert_run_fails(Region *region, const char *statement, double secon
     Error error = {0};
     LayerCase c = random_layers(region, 1, TYPE_I8, 1);
     PlanOptions options = {.target = target_find(region, "cortex-m4", &error), .threads = 1};
-    DeviceJob job = {
+    Emulation job = {
         &c.model,
         plan_program(region, c.model.graph, &options, &error),
         c.inputs.data,
         .samples = 1,
         .seconds = seconds,
         .compiler = region_format(region, "arm-none-eabi-gcc -DNET_LAYER_BEGIN(i)=%s", statement)};
-    DeviceFigures figures;
-    assert_false(device_run(region, &job, &figures, &error));
+    EmulatedFigures figures;
+    assert_false(emulator_run(region, &job, &figures, &error));
     assert_error(&error, message);
 }
 

@@ -1,5 +1,4 @@
-/* Seeded graphs of the layers that tuned kernels cover, in awkward shapes, and a check of a
- * program's outputs against the plain kernels'. */
+/* Graphs with seeded inputs, and a check of a program's outputs against the portable kernels'. */
 #pragma once
 
 #include "exec/invoke.h"
@@ -9,9 +8,14 @@ typedef struct {
     Batch inputs, expected;
 } LayerCase;
 
-/* `chains` independent chains of one to three convolutions, pools and adds, of int8, int16 or
- * float32.
- */
+LayerCase layer_case(Region *region, const Graph *graph);
+/* `chains` independent chains of a few layers, of int8, int16 or float32. */
 LayerCase random_layers(Region *region, uint64_t seed, Type type, int chains);
+
+/* In this process, in an arena that starts as NaNs. */
+Batch run_case_here(Region *region, const LayerCase *c, const Program *program);
+/* On the target's emulated board. `compiler` is as in an Emulation. */
+Batch run_case_emulated(Region *region, const LayerCase *c, const Program *program,
+                        const char *compiler);
 /* Integers are equal, and floats close. `what` is for the message. */
 void assert_expected_outputs(Region *region, const LayerCase *c, Batch outputs, const char *what);

@@ -22,18 +22,14 @@ int bench_check(void) __attribute__((weak));
 uint32_t bench_timed(void (*function)(void), volatile uint32_t *counter);
 void bench_nothing(void); /* 1 instruction */
 void bench_million(void); /* 1,000,001 instructions */
-void bench_arm(void);     /* tells the trace plugin that the real run is next */
 void bench_fault(void);
 #define FUNCTION(name) ".global " #name "\n.type " #name ",%function\n.thumb_func\n" #name ":\n"
 /* clang-format off */
 __asm__(".syntax unified\n.text\n.balign 4\n"
         FUNCTION(bench_timed)
         "  push {r4, r5, r6, lr}\n  mov r4, r1\n  ldr r5, [r4]\n  blx r0\n"
-        FUNCTION(bench_returned)
         "  ldr r0, [r4]\n  subs r0, r0, r5\n  pop {r4, r5, r6, pc}\n"
         FUNCTION(bench_nothing) "  bx lr\n"
-        FUNCTION(bench_arm) "  bx lr\n"
-        FUNCTION(bench_lap) "  bx lr\n"
         FUNCTION(bench_million)
         "  ldr r0, =499999\n  nop\n1: subs r0, #1\n  bne 1b\n  bx lr\n"
         FUNCTION(bench_fault)
@@ -102,7 +98,6 @@ void bench_reset(void) {
     report("@ ", "nothing_ticks", bench_timed(bench_nothing, &COUNT_FAST));
     report("@ ", "million_ticks", bench_timed(bench_million, &COUNT_FAST));
     measure("@ setup_", bench_setup);
-    bench_arm();
     measure("@ run_", bench_run);
     if (bench_check) report("@ ", "check", (uint32_t)bench_check());
     report("@ ", "done", 1);

@@ -11,7 +11,7 @@ typedef union {
     float f[VECTOR_LANES];
     int32_t i[VECTOR_LANES];
     uint32_t u[VECTOR_LANES];
-    int16_t halves[2 * VECTOR_LANES];
+    int16_t int16s[2 * VECTOR_LANES];
     uint8_t bytes[VECTOR_BYTES];
 } Vector;
 
@@ -204,14 +204,14 @@ PORTABLE Vector vi_dot(Vector sum, Vector a, Vector b) {
 /* These two exist where DOT_WIDENS. The first half of the bytes, as int16. */
 PORTABLE Vector v_widen(Vector bytes) {
     Vector r;
-    for (int k = 0; k < 2 * VECTOR_LANES; k++) r.halves[k] = (int8_t)bytes.bytes[k];
+    for (int k = 0; k < 2 * VECTOR_LANES; k++) r.int16s[k] = (int8_t)bytes.bytes[k];
     return r;
 }
 
 /* Adds to each lane the two products of its int16. */
 PORTABLE Vector vi_dot_wide(Vector sum, Vector a, Vector b) {
     for (int k = 0; k < 2 * VECTOR_LANES; k++)
-        sum.u[k / 2] += (uint32_t)(a.halves[k] * b.halves[k]);
+        sum.u[k / 2] += (uint32_t)(a.int16s[k] * b.int16s[k]);
     return sum;
 }
 

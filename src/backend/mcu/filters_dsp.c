@@ -30,7 +30,7 @@ static Scale constant_scale(const Channel *c, int32_t shift) {
     return (Scale){0, c->value * (1 << shift), shift};
 }
 
-static uint32_t halves(int32_t low, int32_t high) {
+static uint32_t int16_pair(int32_t low, int32_t high) {
     return (uint16_t)low | (uint32_t)high << 16;
 }
 
@@ -65,7 +65,7 @@ static void pack_channel(const Filters *f, int32_t channel, bool paired, bool si
         for (int i = 0; i < 4; i++) w[i] = silent ? 0 : filters_weight(f, channel, k + i);
         uint32_t *word = &words[(int64_t)(1 + k / 4) * step];
         if (paired) {
-            *word = halves(w[1] - 256 * w[0], w[3] - 256 * w[2]);
+            *word = int16_pair(w[1] - 256 * w[0], w[3] - 256 * w[2]);
             bias -= (uint32_t)(256 * 129 * (w[0] + w[2]) - w[1] - w[3]);
         } else {
             for (int i = 0; i < 4; i++)
@@ -99,7 +99,7 @@ void filters_pack_dsp(Filters *f) {
         f->l, TYPE_I32, region_copy(f->l->region, &scale, sizeof scale), DSP_SCALE_WORDS);
 }
 
-/* A depthwise channel is scaled through its weights, which must stay within a half. */
+/* A depthwise channel is scaled through its weights, which must stay within an int16. */
 static int32_t depthwise_bits(const Channel *c) {
     return MIN(spare_bits(c), c->largest > INT8_MAX ? DSP_PAIRED_BITS - 1 : DSP_PAIRED_BITS);
 }
@@ -137,9 +137,9 @@ void filters_pack_dsp_slide(Filters *f, int32_t group) {
                 factor = c->constant ? 0 : 1 << own;
         Scale scale = c->constant ? constant_scale(c, shift) : scale_of(f, c, own);
         for (int k = 0; k < 9; k++) w[k % 3][k / 3] = filters_weight(f, channel, k) * factor;
-        for (int kx = 0; kx < 3; kx++) words[kx] = halves(w[0][kx], w[1][kx]);
-        words[3] = halves(w[2][0], w[2][1]);
-        words[4] = halves(scale.shift, w[2][2]);
+        for (int kx = 0; kx < 3; kx++) words[kx] = int16_pair(w[0][kx], w[1][kx]);
+        words[3] = int16_pair(w[2][0], w[2][1]);
+        words[4] = int16_pair(scale.shift, w[2][2]);
         words[5] = (uint32_t)c->bias * (uint32_t)factor;
         words[6] = (uint32_t)scale.multiplier;
         words[7] = (uint32_t)scale.addend;

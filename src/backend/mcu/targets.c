@@ -23,14 +23,14 @@ static const Target chips[] = {
      .aliases = "stm32f1* stm32f2* stm32l1* lpc17* sam3x*",
      .compiler_flags = "-mcpu=cortex-m3 -mthumb -mfloat-abi=soft", .board = "mps2-an385"},
     {MCU("cortex-m4", "Arm Cortex-M4 with an FPU", "dsp", plain, HAS_DSP | HAS_FPU),
-     .timing = "cortex-m4",
+     .has_cycles = true,
      .aliases = "cortex-m4f stm32f3* stm32f4* stm32g4* stm32l4* stm32mp1 stm32mp15* stm32wb "
                 "stm32wb1* stm32wb3* "
                 "stm32wb5* nrf52 nrf5283* nrf5284* samd51* apollo3* apollo4* ra4m1",
      .compiler_flags = "-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16",
      .board = "mps2-an386"},
     {MCU("cortex-m4-nofpu", "Arm Cortex-M4 without an FPU", "dsp", soft_floats, HAS_DSP),
-     .timing = "cortex-m4", .aliases = "stm32wl stm32wl5* stm32wle* nrf5280* nrf5281* nrf5282*",
+     .has_cycles = true, .aliases = "stm32wl stm32wl5* stm32wle* nrf5280* nrf5281* nrf5282*",
      .compiler_flags = "-mcpu=cortex-m4 -mthumb -mfloat-abi=soft", .board = "mps2-an386"},
     {MCU("cortex-m7", "Arm Cortex-M7", "dsp", fusing, HAS_DSP | HAS_FPU),
      .aliases = "stm32 stm32f7* stm32h7* stellar-e sr5* imxrt10* imxrt11* teensy4* same70*",

@@ -14,8 +14,8 @@ static int32_t runs_per_term(const Filters *f) {
     return f->geometry.height * f->geometry.width / run_taps(f);
 }
 
-/* The bytes from one folded pixel's window to its neighbour's. */
-static int32_t fold_shift(const Filters *f, int32_t pixel) {
+/* The bytes from one bundled pixel's window to its neighbour's. */
+static int32_t bundle_shift(const Filters *f, int32_t pixel) {
     return pixel * f->geometry.stride_x * f->in_channels * f->size;
 }
 
@@ -24,11 +24,11 @@ static int32_t run_bytes(const Filters *f) {
 }
 
 static int32_t run_words(const Filters *f) {
-    return (run_bytes(f) + fold_shift(f, f->fold - 1) + 3) / 4;
+    return (run_bytes(f) + bundle_shift(f, f->bundle - 1) + 3) / 4;
 }
 
 static int32_t blocks_of(const Filters *f) {
-    return f->groups * (int32_t)div_ceil(f->channels * f->fold / f->groups, f->build->lanes);
+    return f->groups * (int32_t)div_ceil(f->channels * f->bundle / f->groups, f->build->lanes);
 }
 
 /* Panels are as wide as the tile allows, and as equal as can be: a narrow one is slow. */
@@ -60,14 +60,14 @@ static Panel panel_as(const Filters *f, int32_t channels, bool paired, int32_t r
 }
 
 static Panel panel_of(const Filters *f, int32_t index, int32_t runs, int32_t words) {
-    const int32_t lanes = f->build->lanes, each = f->channels * f->fold / f->groups;
+    const int32_t lanes = f->build->lanes, each = f->channels * f->bundle / f->groups;
     int32_t channels = MIN(panel_start(f, index + 1) * lanes, each) - panel_start(f, index) * lanes;
     Panel plain = panel_as(f, channels, false, runs, words),
           paired = panel_as(f, channels, true, runs, words);
     /* Pairs come in whole tiles only. */
     bool can_pair =
         words > 1 && 2 * channels <= lanes * f->build->tile_vectors &&
-        (int64_t)f->out_height * f->geometry.out_width >= f->build->tile_pixels * f->fold;
+        (int64_t)f->out_height * f->geometry.out_width >= f->build->tile_pixels * f->bundle;
     return can_pair && paired.cycles < plain.cycles ? paired : plain;
 }
 
@@ -78,21 +78,21 @@ double conv_pixel_cycles(const Filters *f, int32_t runs, int32_t words) {
 }
 
 static double row_cost(const Filters *f) {
-    int32_t pixels = f->geometry.out_width / f->fold;
+    int32_t pixels = f->geometry.out_width / f->bundle;
     return pixels * (conv_pixel_cycles(f, runs_per_term(f) * f->terms, run_words(f)) +
                      blocks_of(f) * (f->ints ? 3.5 : 1.5));
 }
 
-/* Folding pads the weights with zeros, which would spread a float NaN. */
-static void choose_fold(Filters *f) {
+/* Bundling pads the weights with zeros, which would spread a float NaN. */
+static void choose_bundle(Filters *f) {
     if (!f->ints || f->groups > 1 || f->channels >= 2 * f->build->lanes) return;
-    for (Filters tried = *f; (tried.fold *= 2) <= 8 && f->geometry.out_width % tried.fold == 0;)
+    for (Filters tried = *f; (tried.bundle *= 2) <= 8 && f->geometry.out_width % tried.bundle == 0;)
         if (row_cost(&tried) < 0.9 * row_cost(f)) *f = tried;
 }
 
 static void fill_runs(const Filters *f, int32_t channel, void *spare, uint8_t *words) {
     const int32_t runs = runs_per_term(f), bytes = run_bytes(f), step = 4 * run_words(f);
-    words += fold_shift(f, channel / f->channels);
+    words += bundle_shift(f, channel / f->channels);
     for (int32_t term = 0; term < f->terms; term++) {
         const uint8_t *weights = filters_of_channel(f, channel % f->channels, term, spare);
         for (int32_t run = 0; run < runs; run++, words += step)
@@ -141,7 +141,7 @@ void conv_pack(const Filters *f, VectorConv *p, FillWords *fill, int32_t runs) {
 
 static bool is_stored_as_runs(const Filters *f) {
     const Tensor *w = f->weights;
-    return !w->deferral && type_size(w->type) == f->size && w->quant.zero == 0 && f->fold == 1 &&
+    return !w->deferral && type_size(w->type) == f->size && w->quant.zero == 0 && f->bundle == 1 &&
            run_bytes(f) % 4 == 0 && (uintptr_t)tensor_data(w) % 4 == 0;
 }
 
@@ -149,7 +149,7 @@ static int64_t chunk_pixels(const Filters *f) {
     int64_t in = (int64_t)f->in_channels * f->geometry.stride_x * f->geometry.stride_y;
     int64_t least =
         tensor_bytes(f->weights) > CHUNK_BYTES ? PIXELS_FOR_LARGE_WEIGHTS : LEAST_PIXELS;
-    return MAX(least, CHUNK_BYTES / ((in + f->channels) * f->size * f->fold));
+    return MAX(least, CHUNK_BYTES / ((in + f->channels) * f->size * f->bundle));
 }
 
 /* A shortcut is often widened to fit the layer that it joins. */
@@ -168,16 +168,16 @@ static const Tensor *without_zero_channels(const Tensor *skip) {
 void conv_connect(const Filters *f, VectorConv *p) {
     Lowering *l = f->l;
     const Tensor *skip = NULL;
-    p->finish = filters_finish(f, f->groups, &skip);
-    p->out_width = f->geometry.out_width / f->fold;
-    p->out_step = f->channels * f->fold;
+    p->epilogue = filters_epilogue(f, f->groups, &skip);
+    p->out_width = f->geometry.out_width / f->bundle;
+    p->out_step = f->channels * f->bundle;
     lower_read_window(l, &p->in, f->in, f->window);
     if (skip) {
         skip = without_zero_channels(skip);
         p->skip_channels = shape_last(skip->shape);
         lower_read_rows(l, &p->skip, skip, p->skip_channels == f->channels);
     }
-    lower_write(l, &p->out)->pixel_step = f->fold == 1 ? &p->out_step : NULL;
+    lower_write(l, &p->out)->pixel_step = f->bundle == 1 ? &p->out_step : NULL;
     l->call->macs = conv_macs(l->node);
 }
 
@@ -188,11 +188,11 @@ static bool needs_staging(const Filters *f) {
 
 static Cost cost_of(const Filters *f, Spacing spacing) {
     double copying = needs_staging(f) / (4.0 * f->build->lanes);
-    return (Cost){
-        .call = 60 + 15.0 * blocks_of(f) + tensor_bytes(f->weights) / 64.0 +
-                copying * (double)MAX(spacing.halo, 0),
-        .row = row_cost(f) + copying * (double)spacing.row,
-        .tile_rows = (int32_t)div_ceil(f->build->tile_pixels / 2, f->geometry.out_width / f->fold)};
+    return (Cost){.call = 60 + 15.0 * blocks_of(f) + tensor_bytes(f->weights) / 64.0 +
+                          copying * (double)MAX(spacing.halo, 0),
+                  .row = row_cost(f) + copying * (double)spacing.row,
+                  .tile_rows = (int32_t)div_ceil(f->build->tile_pixels / 2,
+                                                 f->geometry.out_width / f->bundle)};
 }
 
 static bool choose(const Problem *problem, Filters *f) {
@@ -202,7 +202,7 @@ static bool choose(const Problem *problem, Filters *f) {
         f->terms = 1;
     }
     if (staging_too_large(staging_of_rows(f))) return false;
-    choose_fold(f);
+    choose_bundle(f);
     return true;
 }
 

@@ -21,7 +21,7 @@ static int32_t runs_of(const Filters *f) {
 }
 
 static int32_t blocks_of(const Filters *f) {
-    return (int32_t)div_ceil(f->channels * f->fold, f->build->lanes);
+    return (int32_t)div_ceil(f->channels * f->bundle, f->build->lanes);
 }
 
 static void fill_taps(const Filters *f, int32_t channel, void *spare, uint8_t *words) {
@@ -37,15 +37,15 @@ static void fill_taps(const Filters *f, int32_t channel, void *spare, uint8_t *w
 }
 
 static double vectors_per_row(const Filters *f) {
-    int32_t pixels = f->geometry.out_width / f->fold;
+    int32_t pixels = f->geometry.out_width / f->bundle;
     return (double)pixels * blocks_of(f);
 }
 
-/* At stride 1 the taps of neighbouring pixels are neighbours too, so folding costs nothing. */
-static void choose_fold(Filters *f) {
+/* At stride 1 the taps of neighbouring pixels are neighbours too, so bundling costs nothing. */
+static void choose_bundle(Filters *f) {
     if (!f->ints || f->geometry.stride_x > 1) return;
     for (Filters tried = *f;
-         (tried.fold *= 2) <= f->build->lanes && f->geometry.out_width % tried.fold == 0;)
+         (tried.bundle *= 2) <= f->build->lanes && f->geometry.out_width % tried.bundle == 0;)
         if (vectors_per_row(&tried) < 0.8 * vectors_per_row(f)) *f = tried;
 }
 
@@ -58,7 +58,7 @@ static Spacing spacing_of(const Filters *f) {
 
 static bool choose(const Problem *problem, Filters *f) {
     if (!filters_open(f, problem) || staging_too_large(spacing_of(f))) return false;
-    choose_fold(f);
+    choose_bundle(f);
     return true;
 }
 
@@ -88,7 +88,7 @@ static void lower_sliding(Problem *problem, const Method *method) {
     const char *name = sliding_kernel(&f->geometry);
     SlidingDepthwise *p = lower_begin(
         l, build_kernel(l->region, f->build, name, layout_SlidingDepthwise), f->out_height);
-    p->finish = filters_finish(f, 1, NULL);
+    p->epilogue = filters_epilogue(f, 1, NULL);
     p->geometry = f->geometry;
     p->channels = p->out_step = f->channels;
     p->weights = filters_pack_by_block(f, fill_taps, runs_of(f));
@@ -124,11 +124,11 @@ static void lower_staged(Problem *problem, const Method *method) {
         lower_begin(l, build_kernel(l->region, f->build, method->details, layout_VectorDepthwise),
                     f->out_height);
     Staging *s = &p->staging;
-    p->finish = filters_finish(f, 1, NULL);
+    p->epilogue = filters_epilogue(f, 1, NULL);
     p->height = g->height;
     p->dilation = g->dilation_y;
-    p->out_width = g->out_width / f->fold;
-    p->channels = p->out_step = f->channels * f->fold;
+    p->out_width = g->out_width / f->bundle;
+    p->channels = p->out_step = f->channels * f->bundle;
     p->weights = filters_pack_by_block(f, fill_taps, runs_of(f));
     staging_plan(f, s, spacing, MAX(LEAST_PIXELS, CHUNK_BYTES / spacing.row * p->out_width), true);
     s->runs = runs_of(f);
@@ -139,7 +139,7 @@ static void lower_staged(Problem *problem, const Method *method) {
     }
     s->run_offsets = lower_constant(l, TYPE_I32, offsets, s->runs);
     lower_read_window(l, &p->in, f->in, f->window);
-    lower_write(l, &p->out)->pixel_step = f->fold == 1 ? &p->out_step : NULL;
+    lower_write(l, &p->out)->pixel_step = f->bundle == 1 ? &p->out_step : NULL;
     l->call->cost = staged_estimate(f);
     l->call->macs = conv_macs(l->node);
 }

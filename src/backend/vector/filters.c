@@ -33,7 +33,7 @@ bool filters_open(Filters *f, const Problem *p) {
                    .groups = c->groups,
                    .taps = c->taps,
                    .terms = count_terms(c->weights),
-                   .fold = 1};
+                   .bundle = 1};
     int64_t lanes =
         f->channels + (int64_t)(f->groups == f->channels ? 1 : f->groups) * build->lanes;
     return size_mul(lanes, (int64_t)f->taps * f->terms) < MOST_PACKED_WORDS;
@@ -146,7 +146,7 @@ const void *packer_end(Packer *p) {
 }
 
 const void *filters_pack_by_block(const Filters *f, FillWords *fill, int32_t words) {
-    const int32_t lanes = f->build->lanes, channels = f->channels * f->fold;
+    const int32_t lanes = f->build->lanes, channels = f->channels * f->bundle;
     Packer packer = packer_begin(f, fill, div_ceil(channels, lanes) * words, words);
     for (int32_t first = 0; first < channels; first += lanes)
         packer_add(&packer, first, MIN(lanes, channels - first));
@@ -178,7 +178,7 @@ bool staging_too_large(Spacing spacing) {
 
 /* Chunks are of equal height, and end on a whole tile if a few more rows bring that about. */
 static int32_t chunk_rows(const Filters *f, Spacing spacing, int64_t pixels) {
-    int64_t width = f->geometry.out_width / f->fold, height = f->out_height,
+    int64_t width = f->geometry.out_width / f->bundle, height = f->out_height,
             tile = f->build->tile_pixels;
     int64_t rows = f->l->little_ram ? div_ceil(tile, width)
                                     : MAX(div_ceil(pixels, width), spacing.halo / spacing.row);
@@ -203,12 +203,12 @@ void staging_plan(const Filters *f, Staging *s, Spacing spacing, int64_t pixels,
     s->pitch = (int32_t)staging_pitch(f, spacing.pixel);
     if (f->ints) memset(&s->padding, f->in->quant.zero, sizeof s->padding);
 
-    int64_t width = g->out_width / f->fold, count = s->rows * width;
+    int64_t width = g->out_width / f->bundle, count = s->rows * width;
     int32_t *offsets = NEW_ARRAY(f->l->region, int32_t, count);
     for (int64_t y = 0; y < s->rows; y++)
         for (int64_t x = 0; x < width; x++)
             offsets[y * width + x] =
-                (int32_t)(y * spacing.row + x * f->fold * g->stride_x * spacing.pixel);
+                (int32_t)(y * spacing.row + x * f->bundle * g->stride_x * spacing.pixel);
     s->pixel_offsets = lower_constant(f->l, TYPE_I32, offsets, count);
     /* The last store may be of four vectors. */
     int64_t bytes = s->rows * spacing.row + spacing.halo + 16 * f->build->lanes;

@@ -18,7 +18,7 @@ typedef struct {
      */
     int32_t terms;
     /* This many neighbouring pixels count as one, with all their channels, to fill the vectors. */
-    int32_t fold;
+    int32_t bundle;
 } Filters;
 
 /* False if the packed weights would be unreasonably large. */
@@ -27,7 +27,7 @@ bool filters_open(Filters *f, const Problem *p);
  */
 const void *filters_of_channel(const Filters *f, int32_t channel, int32_t term, void *spare);
 
-/* A panel's weights. `fill` writes one folded channel's words, over zeros. Float weights that take
+/* A panel's weights. `fill` writes one bundled channel's words, over zeros. Float weights that take
  * a word each keep their order, so deferred ones are packed without it. It is NULL where the words
  * are the weights as they are stored. */
 typedef void FillWords(const Filters *f, int32_t channel, void *spare, uint8_t *words);
@@ -44,17 +44,17 @@ typedef struct {
 } Packer;
 
 Packer packer_begin(const Filters *f, FillWords *fill, int64_t vectors, int32_t words);
-/* Appends the folded channels [first, first + count) as [word][lane], up to a whole block. */
+/* Appends the bundled channels [first, first + count) as [word][lane], up to a whole block. */
 void packer_add(Packer *p, int32_t first, int32_t count);
 /* The same for a paired panel, whose words come in runs. */
 void packer_add_pairs(Packer *p, int32_t first, int32_t count, int32_t run_words);
 const void *packer_end(Packer *p);
-/* All folded channels, as [block][word][lane]. */
+/* All bundled channels, as [block][word][lane]. */
 const void *filters_pack_by_block(const Filters *f, FillWords *fill, int32_t words);
 
-/* The table for `groups` runs of folded channels, each starting a block. Absorbs the followers that
- * the epilogue can do; a residual only if `skip` is there to receive it. */
-Finish filters_finish(const Filters *f, int32_t groups, const Tensor **skip);
+/* The table for `groups` runs of bundled channels, each starting a block. Absorbs the followers
+ * that the epilogue can do; a residual only if `skip` is there to receive it. */
+Epilogue filters_epilogue(const Filters *f, int32_t groups, const Tensor **skip);
 
 /* Where a chunk's windows lie, in bytes. */
 typedef struct {
@@ -69,5 +69,5 @@ int64_t staging_pitch(const Filters *f, int64_t pixel);
 Spacing staging_of_rows(const Filters *f);
 /* Whether even one output row's scratch would be unreasonably large. */
 bool staging_too_large(Spacing spacing);
-/* Fills in all but the runs, for chunks of about `pixels` folded pixels. */
+/* Fills in all but the runs, for chunks of about `pixels` bundled pixels. */
 void staging_plan(const Filters *f, Staging *s, Spacing spacing, int64_t pixels, bool copies);

@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 #include "runtime/vector/params.h"
 
-DEFINE_LAYOUT(Finish, FINISH_FIELDS)
+DEFINE_LAYOUT(Epilogue, EPILOGUE_FIELDS)
 DEFINE_LAYOUT(Parts, PARTS_FIELDS)
 DEFINE_LAYOUT(Staging, STAGING_FIELDS)
 

@@ -235,8 +235,8 @@ static int32_t common_shift(const Lines *p) {
     const uint32_t *words = p->filters.weights;
     int64_t channels = round_up(p->channels, p->filters.channels);
     for (int64_t c = 1; c < channels; c++)
-        if (low_half(words[c * DSP_DEPTHWISE_WORDS + 4]) != low_half(words[4])) return 0;
-    return low_half(words[4]);
+        if (low_int16(words[c * DSP_DEPTHWISE_WORDS + 4]) != low_int16(words[4])) return 0;
+    return low_int16(words[4]);
 }
 
 static void finish_output(Slider *s, int sum, int32_t x) {

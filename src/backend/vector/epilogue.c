@@ -1,4 +1,4 @@
-/* The tables from which the epilogues of runtime/vector/finish.h work. */
+/* The tables from which the epilogues of runtime/vector/epilogue.h work. */
 #include "backend/vector/filters.h"
 
 #include <math.h>
@@ -71,10 +71,10 @@ static bool scale_in_floats(Factor factor, double largest, int32_t lanes, Word *
 }
 
 /* The same for sums from `least` to `most`, which may all have one result. */
-static bool scale_range(const Finish *finish, Factor factor, int64_t least, int64_t most,
+static bool scale_range(const Epilogue *epilogue, Factor factor, int64_t least, int64_t most,
                         int32_t lanes, Word *entry) {
-    int32_t low = (int32_t)(finish->low - finish->zero),
-            high = (int32_t)(finish->high - finish->zero);
+    int32_t low = (int32_t)(epilogue->low - epilogue->zero),
+            high = (int32_t)(epilogue->high - epilogue->zero);
     if (least >= INT32_MIN && most <= INT32_MAX) {
         int32_t first =
             clamp_i32(rescale((int32_t)least, factor.multiplier, factor.exponent), low, high);
@@ -124,7 +124,7 @@ static int64_t reach_of(const Filters *f, int32_t channel) {
 }
 
 /* A step at a time for all the channels, so that the processor can overlap them. */
-static int8_t int_block(const Filters *f, const Finish *finish, int32_t first, int32_t count,
+static int8_t int_block(const Filters *f, const Epilogue *epilogue, int32_t first, int32_t count,
                         Word *entry) {
     const int32_t lanes = f->build->lanes;
     int32_t channels[MOST_LANES];
@@ -138,10 +138,10 @@ static int8_t int_block(const Filters *f, const Finish *finish, int32_t first, i
         /* Only a tiny factor needs to know how large a sum can be. */
         if (scale_in_floats(factors[i], INFINITY, lanes, entry + i)) continue;
         int64_t reach = reach_of(f, channels[i]);
-        exact &= scale_range(finish, factors[i], middles[i] - reach, middles[i] + reach, lanes,
+        exact &= scale_range(epilogue, factors[i], middles[i] - reach, middles[i] + reach, lanes,
                              entry + i);
     }
-    if (exact) return finish->low >= finish->zero ? SCALE_POSITIVE : SCALE_SIGNED;
+    if (exact) return epilogue->low >= epilogue->zero ? SCALE_POSITIVE : SCALE_SIGNED;
     for (int32_t i = 0; i < count; i++) {
         entry[ENTRY_HIGH * lanes + i].i = factors[i].multiplier;
         entry[ENTRY_LOW * lanes + i].i = factors[i].exponent;
@@ -149,9 +149,9 @@ static int8_t int_block(const Filters *f, const Finish *finish, int32_t first, i
     return SCALE_WIDE;
 }
 
-static void make_table(const Filters *f, const Activation *a, int32_t groups, Finish *finish) {
+static void make_table(const Filters *f, const Activation *a, int32_t groups, Epilogue *epilogue) {
     Lowering *l = f->l;
-    const int32_t lanes = f->build->lanes, each = f->channels * f->fold / groups;
+    const int32_t lanes = f->build->lanes, each = f->channels * f->bundle / groups;
     const int32_t per_group = (int32_t)div_ceil(each, lanes), count = groups * per_group;
     const int64_t words = lanes * (f->ints ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS);
     Word *table = region_alloc_aligned(l->region, (size_t)(count * words) * sizeof *table),
@@ -161,32 +161,33 @@ static void make_table(const Filters *f, const Activation *a, int32_t groups, Fi
         int32_t done = block % per_group * lanes, first = block / per_group * each + done,
                 width = MIN(lanes, each - done);
         if (f->ints)
-            modes[block] = int_block(f, finish, first, width, entry);
+            modes[block] = int_block(f, epilogue, first, width, entry);
         else
             for (int32_t i = 0; i < width; i++)
                 float_entry(f, a, (first + i) % f->channels, entry + i);
     }
-    finish->table =
+    epilogue->table =
         lower_constant_aligned(l, f->ints ? TYPE_I32 : TYPE_F32, table, count * words, 4 * lanes);
-    if (f->ints) finish->modes = lower_constant(l, TYPE_I8, modes, count);
+    if (f->ints) epilogue->modes = lower_constant(l, TYPE_I8, modes, count);
 }
 
-Finish filters_finish(const Filters *f, int32_t groups, const Tensor **skip) {
+Epilogue filters_epilogue(const Filters *f, int32_t groups, const Tensor **skip) {
     Lowering *l = f->l;
-    Finish finish = {0};
+    Epilogue epilogue = {0};
     Activation a = {0};
     if (f->ints) {
         IntBounds bounds = int_bounds(l->node);
-        finish = (Finish){.zero = WHOLE_BASE + (float)l->node->outputs[0]->quant.zero,
-                          .low = WHOLE_BASE + (float)bounds.low,
-                          .high = WHOLE_BASE + (float)bounds.high};
+        epilogue = (Epilogue){.zero = WHOLE_BASE + (float)l->node->outputs[0]->quant.zero,
+                              .low = WHOLE_BASE + (float)bounds.low,
+                              .high = WHOLE_BASE + (float)bounds.high};
     } else {
         a = absorb_followers(f, skip);
-        finish.steps = (a.bounds.low > -INFINITY ? FINISH_LOW : 0) |
-                       (a.bounds.high < INFINITY ? FINISH_HIGH : 0) | (a.sloped ? FINISH_SLOPE : 0);
-        finish.low = a.bounds.low;
-        finish.high = a.bounds.high;
+        epilogue.steps = (a.bounds.low > -INFINITY ? EPILOGUE_LOW : 0) |
+                         (a.bounds.high < INFINITY ? EPILOGUE_HIGH : 0) |
+                         (a.sloped ? EPILOGUE_SLOPE : 0);
+        epilogue.low = a.bounds.low;
+        epilogue.high = a.bounds.high;
     }
-    make_table(f, &a, groups, &finish);
-    return finish;
+    make_table(f, &a, groups, &epilogue);
+    return epilogue;
 }

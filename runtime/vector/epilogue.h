@@ -7,9 +7,9 @@
 typedef struct {
     int32_t steps;
     Vector low, high, slope;
-} FloatFinish;
+} FloatEpilogue;
 
-INLINE const uint8_t *table_entry(const Finish *f, int32_t block, int32_t vectors) {
+INLINE const uint8_t *table_entry(const Epilogue *f, int32_t block, int32_t vectors) {
     return (const uint8_t *)f->table + (size_t)block * (size_t)(vectors * VECTOR_BYTES);
 }
 
@@ -17,21 +17,22 @@ INLINE Vector entry_get(const uint8_t *entry, int32_t index) {
     return v_load(entry + index * VECTOR_BYTES);
 }
 
-INLINE FloatFinish float_finish(const Finish *f, const uint8_t *entry) {
-    FloatFinish r = {f->steps, vf_splat(f->low), vf_splat(f->high), entry_get(entry, ENTRY_SLOPE)};
+INLINE FloatEpilogue float_epilogue(const Epilogue *f, const uint8_t *entry) {
+    FloatEpilogue r = {f->steps, vf_splat(f->low), vf_splat(f->high),
+                       entry_get(entry, ENTRY_SLOPE)};
     return r;
 }
 
-TEMPLATE void finish_floats(const FloatFinish *f, Vector *sums, int count) {
-    if (f->steps & FINISH_LOW) {
+TEMPLATE void finish_floats(const FloatEpilogue *f, Vector *sums, int count) {
+    if (f->steps & EPILOGUE_LOW) {
         UNROLL
         for (int i = 0; i < count; i++) sums[i] = vf_max(f->low, sums[i]);
     }
-    if (f->steps & FINISH_HIGH) {
+    if (f->steps & EPILOGUE_HIGH) {
         UNROLL
         for (int i = 0; i < count; i++) sums[i] = vf_min(f->high, sums[i]);
     }
-    if (f->steps & FINISH_SLOPE) {
+    if (f->steps & EPILOGUE_SLOPE) {
         UNROLL
         for (int i = 0; i < count; i++)
             sums[i] = v_by_sign(sums[i], vf_mul(sums[i], f->slope), sums[i]);
@@ -40,22 +41,22 @@ TEMPLATE void finish_floats(const FloatFinish *f, Vector *sums, int count) {
 
 typedef struct {
     Vector high, low, positive, negative, base, least, most;
-} IntFinish;
+} IntEpilogue;
 
-INLINE IntFinish int_finish(const Finish *f, const uint8_t *entry) {
-    IntFinish r = {entry_get(entry, ENTRY_HIGH),
-                   entry_get(entry, ENTRY_LOW),
-                   entry_get(entry, ENTRY_POSITIVE),
-                   entry_get(entry, ENTRY_NEGATIVE),
-                   vf_splat(f->zero),
-                   vf_splat(f->low),
-                   vf_splat(f->high)};
+INLINE IntEpilogue int_epilogue(const Epilogue *f, const uint8_t *entry) {
+    IntEpilogue r = {entry_get(entry, ENTRY_HIGH),
+                     entry_get(entry, ENTRY_LOW),
+                     entry_get(entry, ENTRY_POSITIVE),
+                     entry_get(entry, ENTRY_NEGATIVE),
+                     vf_splat(f->zero),
+                     vf_splat(f->low),
+                     vf_splat(f->high)};
     return r;
 }
 
 /* Exact, though in floats: sum * high is a multiple of 2^-24, the rest is below 1, and rounding
  * down never crosses such a multiple. Needs rounding_down. The result is in the low bytes. */
-INLINE Vector finish_int(const IntFinish *f, Vector sum, int32_t mode) {
+INLINE Vector finish_int(const IntEpilogue *f, Vector sum, int32_t mode) {
     Vector x = vf_from_int(sum);
     Vector offset = mode == SCALE_SIGNED ? v_by_sign(sum, f->negative, f->positive) : f->positive;
     Vector scaled = vf_fma_down(x, f->high, vf_fma_down(x, f->low, offset));
@@ -63,7 +64,7 @@ INLINE Vector finish_int(const IntFinish *f, Vector sum, int32_t mode) {
 }
 
 /* For the rare block with a factor or a range of sums that the above cannot take. */
-OUTLINED Vector finish_wide(const Finish *f, const uint8_t *entry, Vector sum) {
+OUTLINED Vector finish_wide(const Epilogue *f, const uint8_t *entry, Vector sum) {
     int32_t lanes[VECTOR_LANES], multipliers[VECTOR_LANES], exponents[VECTOR_LANES];
     int32_t low = (int32_t)(f->low - f->zero), high = (int32_t)(f->high - f->zero);
     v_store(lanes, sum);
@@ -75,9 +76,9 @@ OUTLINED Vector finish_wide(const Finish *f, const uint8_t *entry, Vector sum) {
     return v_load(lanes);
 }
 
-TEMPLATE void finish_ints(const Finish *f, int32_t block, Vector *sums, int count) {
+TEMPLATE void finish_ints(const Epilogue *f, int32_t block, Vector *sums, int count) {
     const uint8_t *entry = table_entry(f, block, INT_ENTRY_VECTORS);
-    IntFinish scale = int_finish(f, entry);
+    IntEpilogue scale = int_epilogue(f, entry);
     if (f->modes[block] == SCALE_POSITIVE) {
         UNROLL
         for (int i = 0; i < count; i++) sums[i] = finish_int(&scale, sums[i], SCALE_POSITIVE);
