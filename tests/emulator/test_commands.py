@@ -75,9 +75,10 @@ class Commands(unittest.TestCase):
             self.assertEqual(sum(layer[figure] for layer in ours["layers"]), ours[figure])
 
     def test_analyze_and_bench_name_the_same_methods(self):
+        commands = ("analyze", "bench")
         analyzed, timed = (
-            {x["index"]: x["method"] for x in self.report(c, MODEL, "--target", "stm32f4")["layers"]}
-            for c in ("analyze", "bench")
+            {layer["index"]: layer["method"] for layer in report["layers"]}
+            for report in (self.report(c, MODEL, "--target", "stm32f4") for c in commands)
         )
         timed.pop(-1, None)
         self.assertLessEqual(timed.items(), analyzed.items())
