@@ -32,7 +32,8 @@ static const char *kind_name(Region *region, const Problem *p) {
 
 static Survey survey(Region *parent, const Target *target, ProblemSpec spec) {
     Survey s = {0};
-    const PlanOptions options = {.target = target, .level = LEVEL_TIME, .threads = 1};
+    const PlanOptions options = {
+        .target = target, .level = LEVEL_TIME, .storage = STORAGE_WIDE, .threads = 1};
     for (; spec.seed < SAMPLES; spec.seed++) {
         Region *region = region_child(parent);
         Error error = {0};

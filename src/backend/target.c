@@ -36,7 +36,8 @@ static Names all_names(Region *region, Targets targets) {
     return names;
 }
 
-/* How many letters must be added, dropped or changed in `text` to make it match. */
+/* How many letters must be added, dropped or changed in `text` to make it match. A prefix
+ * that is missed counts one more, for the rest that it would ignore. */
 static int distance_to(Name name, const char *text) {
     enum { LONGEST = 32 };
     int length = (int)strnlen(name.word, LONGEST), row[LONGEST + 1];
@@ -50,7 +51,7 @@ static int distance_to(Name name, const char *text) {
         }
         least = MIN(least, row[length]);
     }
-    return name.is_prefix ? least : row[length];
+    return name.is_prefix ? least + (least > 0) : row[length];
 }
 
 static void refuse_name(Region *region, Names names, const char *name, int least, Error *error) {

@@ -68,7 +68,11 @@ static int some_bit(Random *random, uint32_t bits, int count) {
 }
 
 static PlanOptions options_for(const Row *row, const Target *target, uint64_t seed) {
+    bool coded = row->method->handles & WITH_CODED_WEIGHTS && seed % 5;
     return (PlanOptions){.target = target,
+                         .storage = !coded     ? STORAGE_WIDE
+                                    : seed % 2 ? STORAGE_PACKED
+                                               : STORAGE_NARROW,
                          .level = (Level)(seed % LEVEL_COUNT),
                          .small_code = seed % 7 == 0,
                          .preferred = row->method,

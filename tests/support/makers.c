@@ -1,6 +1,7 @@
 #include "support/makers.h"
 
 #include "base/arithmetic.h"
+#include "build/encoded.h"
 
 #define PICK_FROM(m, array) (array)[pick(m, 0, COUNT_OF(array) - 1)]
 
@@ -58,6 +59,18 @@ static Tensor *constant(Maker *m, Type type, Shape shape, Quant quant) {
     return build_constant(m->b, type, shape, quant, data);
 }
 
+/* Of the size of `bound`, and a third of the time float16. */
+static Tensor *float_weights(Maker *m, Shape shape, float bound) {
+    float *values = builder_alloc(m->b, TYPE_F32, shape);
+    bool narrow = one_in(m, 3);
+    for (int64_t i = 0; values && i < shape_count(shape); i++) {
+        values[i] = random_uniform(&m->random, -bound, bound);
+        if (narrow) values[i] = half_to_float(float_to_half(values[i]));
+    }
+    Tensor *weights = build_constant(m->b, TYPE_F32, shape, NO_QUANT, values);
+    return narrow ? build_with_encoding(m->b, weights, &encoding_float16) : weights;
+}
+
 static Tensor *image(Maker *m, int32_t channels) {
     if (m->x) return m->x;
     int32_t width = one_in(m, 3) ? 4 * pick(m, 1, 3) : pick(m, 1, one_in(m, 6) ? 40 : 11);
@@ -96,10 +109,8 @@ typedef struct {
 
 static Filters float_filters(Maker *m, Shape shape) {
     float spread = 1 / sqrtf((float)shape_product(shape, 1, 4));
-    Tensor *weights = one_in(m, 8)
-                          ? constant(m, TYPE_I8, shape, (Quant){.scale = spread / 64})
-                          : build_binary_scalar(m->b, BINARY_MUL,
-                                                constant(m, TYPE_F32, shape, NO_QUANT), spread / 2);
+    Tensor *weights = one_in(m, 8) ? constant(m, TYPE_I8, shape, (Quant){.scale = spread / 64})
+                                   : float_weights(m, shape, 2 * spread);
     return (Filters){weights,
                      one_in(m, 4) ? NULL : constant(m, TYPE_F32, SHAPE(shape.dim[0]), NO_QUANT)};
 }
@@ -339,9 +350,10 @@ static Tensor *pad(Maker *m) {
 }
 
 static Tensor *gather(Maker *m) {
-    Tensor *x = array(m);
+    bool embeds = m->type == TYPE_F32 && one_in(m, 2);
+    Tensor *x = embeds ? float_weights(m, SHAPE(pick(m, 100, 200), pick_channels(m)), 1) : array(m);
     return build_gather(m->b, x, input_of(m, TYPE_I32, SHAPE(pick(m, 1, 9)), NO_QUANT),
-                        pick(m, 0, 3), 0);
+                        embeds ? 0 : pick(m, 0, 3), 0);
 }
 
 static Tensor *taps(Maker *m) {

@@ -44,6 +44,12 @@ static Tensor *chain(Maker *m) {
     return x;
 }
 
+static bool has_operator(const Graph *graph, OpKind op) {
+    for (int i = 0; i < graph->nodes.count; i++)
+        if (graph->nodes.items[i]->op == op) return true;
+    return false;
+}
+
 static LayerCase case_with(Region *region, const Graph *graph, bool nans) {
     Error error = {0};
     Random random = {1};
@@ -73,9 +79,7 @@ LayerCase random_layers(Region *region, uint64_t seed, Type type, int chains) {
     for (int i = 0; i < chains; i++) build_output(m.b, region_format(region, "y%d", i), chain(&m));
     const Graph *graph = builder_finish(m.b);
     assert_no_error(&error);
-    bool pools = false;
-    for (int i = 0; i < graph->nodes.count; i++) pools |= graph->nodes.items[i]->op == OP_POOL;
-    return case_with(region, graph, !pools);
+    return case_with(region, graph, !has_operator(graph, OP_POOL));
 }
 
 static Batch new_outputs(Region *region, const LayerCase *c) {
@@ -114,10 +118,10 @@ Batch run_case_emulated(Region *region, const LayerCase *c, const Program *progr
     return outputs;
 }
 
-/* A little of the largest value. A clamp may have cut that down from sums of 10 or so, whose
- * rounding errors remain. */
-static double allowed_error(const Tensor *tensor, const void *expected) {
-    double largest = 0;
+/* A little of the largest value. A conv's may be what a clamp or cancellation left of sums of 10
+ * or so, whose rounding errors remain. */
+static double allowed_error(const Graph *graph, const Tensor *tensor, const void *expected) {
+    double largest = has_operator(graph, OP_CONV) ? 0.1 : 0;
     for (int64_t i = 0; tensor->type == TYPE_F32 && i < SAMPLES * tensor_count(tensor); i++) {
         double size = fabs(element_get(TYPE_F32, expected, i));
         if (isfinite(size)) largest = fmax(largest, size);
@@ -129,7 +133,7 @@ void assert_expected_outputs(Region *region, const LayerCase *c, Batch outputs, 
     const Graph *graph = c->model.graph;
     for (int k = 0; k < graph->outputs.count; k++) {
         const Tensor *tensor = graph->outputs.items[k].tensor;
-        double allowed = allowed_error(tensor, c->expected.data[k]);
+        double allowed = allowed_error(graph, tensor, c->expected.data[k]);
         for (int64_t i = 0; i < outputs.count * tensor_count(tensor); i++) {
             double got = element_get(tensor->type, outputs.data[k], i),
                    want = element_get(tensor->type, c->expected.data[k], i);

@@ -355,7 +355,7 @@ enum {
 };
 
 const Method coded_methods[] = {
-    {"coded-dense", OP_CONV, KIND(CONV_PLAIN), FLOAT_FILTERS, 0, cost, lower,
+    {"coded-dense", OP_CONV, KIND(CONV_PLAIN), FLOAT_FILTERS & ~WITH_ANY_WINDOW, 0, cost, lower,
      &(const Decoder){lower_dense}},
     {"coded-strips", OP_CONV, KIND(CONV_PLAIN), FLOAT_FILTERS, 0, cost, lower,
      &(const Decoder){lower_tiles}},

@@ -40,7 +40,7 @@ static bool adapt_portable(const Problem *p, Loop *loop, Filters *f) {
 
 static bool adapt_helium(const Problem *p, Loop *loop, Filters *f) {
     (void)p, (void)loop;
-    return f->packed.shrinks;
+    return f->packed.scales_down;
 }
 
 static bool adapt_dsp(const Problem *p, Loop *loop, Filters *f) {

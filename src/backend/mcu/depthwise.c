@@ -34,7 +34,7 @@ static bool slides(const Window *w) {
 
 static bool helium_takes(const Window *w, const Filters *f) {
     return slides(w) && div_ceil(w->size[1], w->stride[1]) <= HELIUM_SUMS &&
-           f->taps <= HELIUM_TAPS && (f->floats || f->packed.shrinks);
+           f->taps <= HELIUM_TAPS && (f->floats || f->packed.scales_down);
 }
 
 static bool fpu_takes(const Window *w, const Filters *f) {

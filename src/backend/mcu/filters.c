@@ -59,11 +59,11 @@ static void study(const Problem *p, Filters *f) {
     f->packed.weight_zero = c->weights->quant.zero;
     f->packed.zero = p->y->quant.zero;
     f->channels = NEW_ARRAY(p->l->region, Channel, f->count);
-    f->packed.shrinks = true;
+    f->packed.scales_down = true;
     for (int32_t i = 0; i < f->count; i++) {
         f->channels[i] = study_channel(f, i);
         f->overflows |= f->int16s && f->channels[i].magnitude > INT32_MAX;
-        f->packed.shrinks &= f->channels[i].factor.exponent < 0;
+        f->packed.scales_down &= f->channels[i].factor.exponent < 0;
     }
 }
 

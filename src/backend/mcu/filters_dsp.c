@@ -112,7 +112,7 @@ bool filters_suit_dsp_slide(const Filters *f) {
 bool filters_suit_dsp_windows(const Filters *f) {
     for (int32_t i = 0; i < f->count; i++)
         if (f->channels[i].magnitude > INT32_MAX / 2) return false;
-    return f->packed.shrinks;
+    return f->packed.scales_down;
 }
 
 /* Where negative sums are clamped away, each channel may have a power of its own. If that gives

@@ -5,6 +5,11 @@
  * long enough to pay for fetching them. */
 enum { CHUNK_BYTES = 16 << 10, LEAST_PIXELS = 96, PIXELS_FOR_LARGE_WEIGHTS = 192 };
 
+/* Float layers widen 8-bit weights. */
+static int64_t weight_bytes(const Filters *f) {
+    return tensor_count(f->weights) * type_size(f->in->type);
+}
+
 /* A window is read in runs: each of its rows if the taps there touch, else each tap. */
 static int32_t run_taps(const Filters *f) {
     return f->groups == 1 && f->geometry.dilation_x == 1 ? f->geometry.width : 1;
@@ -136,7 +141,7 @@ void conv_pack(const Filters *f, VectorConv *p, FillWords *fill, int32_t runs) {
     }
     p->panels = lower_constant(f->l, TYPE_I32, table, count * PANEL_FIELD_COUNT);
     p->weights = packer_end(&packer);
-    p->prefetches = tensor_bytes(f->weights) > CHUNK_BYTES;
+    p->prefetches = weight_bytes(f) > CHUNK_BYTES;
 }
 
 static bool is_stored_as_runs(const Filters *f) {
@@ -148,7 +153,7 @@ static bool is_stored_as_runs(const Filters *f) {
 static int64_t chunk_pixels(const Filters *f) {
     int64_t in = (int64_t)f->in_channels * f->geometry.stride_x * f->geometry.stride_y;
     int64_t least =
-        tensor_bytes(f->weights) > CHUNK_BYTES ? PIXELS_FOR_LARGE_WEIGHTS : LEAST_PIXELS;
+        weight_bytes(f) > CHUNK_BYTES ? PIXELS_FOR_LARGE_WEIGHTS : LEAST_PIXELS;
     return MAX(least, CHUNK_BYTES / ((in + f->channels) * f->size * f->bundle));
 }
 
@@ -188,7 +193,7 @@ static bool needs_staging(const Filters *f) {
 
 static Cost cost_of(const Filters *f, Spacing spacing) {
     double copying = needs_staging(f) / (4.0 * f->build->lanes);
-    return (Cost){.call = 60 + 15.0 * blocks_of(f) + tensor_bytes(f->weights) / 64.0 +
+    return (Cost){.call = 60 + 15.0 * blocks_of(f) + (double)weight_bytes(f) / 64 +
                           copying * (double)MAX(spacing.halo, 0),
                   .row = row_cost(f) + copying * (double)spacing.row,
                   .tile_rows = (int32_t)div_ceil(f->build->tile_pixels / 2,
