@@ -38,8 +38,8 @@ static Survey survey(Region *parent, const Target *target, ProblemSpec spec) {
         Region *region = region_child(parent);
         Error error = {0};
         const Node *node = problem_add(builder_new(region, &error), spec);
-        Problem p = node ? problem_of(region, node, &options) : (Problem){.kind = -1};
-        if (p.kind == spec.kind && p.x->type == spec.type) {
+        Problem p = node ? problem_of(region, node, &options) : (Problem){0};
+        if (node && p.kind == spec.kind && p.x->type == spec.type) {
             bool tuned = method_choose(&p) != &portable_method;
             if (!s.made++) s.kind = kind_name(parent, &p);
             s.tuned += tuned;

@@ -15,7 +15,7 @@
     X(int32_t, depth)         \
     X(int32_t, out_step)      \
     X(int32_t, form)          \
-    X(int32_t, scales_down)       \
+    X(int32_t, scales_down)   \
     X(int32_t, in_zero)       \
     X(int32_t, weight_zero)   \
     X(int32_t, zero)          \
@@ -59,12 +59,13 @@ INLINE int32_t scale_down(int32_t value, int32_t multiplier, int32_t exponent, i
 
 INLINE void finish_block_i8(const McuFilters *f, const uint32_t *sums, const int32_t *scales,
                             int32_t lanes, int8_t *out) {
-    const int32_t zero = f->zero, low = f->low - zero, high = f->high - zero, scales_down = f->scales_down;
+    const int32_t zero = f->zero, low = f->low - zero, high = f->high - zero,
+                  scales_down = f->scales_down;
     for (const uint32_t *end = sums + lanes; sums != end; scales++) {
         const int32_t sum = add_wrapping((int32_t)*sums++, scales[0]);
         const int32_t multiplier = scales[BLOCK_LANES], exponent = scales[2 * BLOCK_LANES];
         const int32_t value = scales_down ? scale_down(sum, multiplier, exponent, low < 0)
-                                      : rescale(sum, multiplier, exponent);
+                                          : rescale(sum, multiplier, exponent);
         *out++ = (int8_t)(min_i32(max_i32(value, low), high) + zero);
     }
 }

@@ -25,13 +25,13 @@ typedef struct Target {
     /* Families of methods, up to a NULL; each ends in a row with no name. May be NULL. */
     const Method *const *methods;
     unsigned abilities; /* which methods may require */
+    bool has_cycles;    /* the emulator has a model of its core's timing */
     /* Whether this process can run its calls; NULL means always. */
     bool (*runs_here)(const struct Target *target);
     /* Text for the top of a generated file, such as macros that its kernels need. May be NULL. */
     const char *preamble;
     const char *compiler_flags; /* for its cross compiler; NULL if this machine's will do */
     const char *board;          /* QEMU's, or NULL */
-    bool has_cycles;            /* the emulator has a model of its core's timing */
     const void *details;        /* its back end's own */
 } Target;
 

@@ -61,8 +61,8 @@ static void report_layers(const Job *job, const Program *program, const Emulated
         double instructions = (double)layers[i].instructions;
         int64_t macs = planned[i].executed_macs;
         if (!layers[i].instructions) continue;
-        put_tally(job->report, report_row(job->report, list, &table, job->model, planned, i), layers[i],
-                  macs, figures->has_cycles);
+        put_tally(job->report, report_row(job->report, list, &table, job->model, planned, i),
+                  layers[i], macs, figures->has_cycles);
         TABLE_ADD(&table, with_commas(region, (int64_t)layers[i].instructions),
                   share_text(region, instructions, (double)figures->total.instructions),
                   macs ? region_format(region, "%.2f", instructions / (double)macs) : "");

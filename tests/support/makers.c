@@ -203,7 +203,7 @@ static Tensor *pool(Maker *m) {
 static Tensor *combined(Maker *m, BinaryKind kind, Tensor *x, Tensor *y) {
     Attributes a = {.binary = kind};
     if (kind <= BINARY_MUL) a.quant = pick_quant(m, x->type);
-    if (kind <= BINARY_MUL && (a.quant.scale || x->type == TYPE_F32)) a.clamp = pick_clamp(m);
+    if (kind <= BINARY_MUL && (a.quant.scale > 0 || x->type == TYPE_F32)) a.clamp = pick_clamp(m);
     if (one_in(m, 3)) a.quant.scale = ldexpf(a.quant.scale, pick(m, -10, 6));
     if (kind == BINARY_MUL) a.quant.scale *= 4;
     return build_node(m->b, OP_BINARY, &a, (Tensor *[]){x, y}, 2);

@@ -350,7 +350,8 @@ static void lower_widened(Problem *p, const Method *method) {
 }
 
 enum {
-    ANY_FILTERS = WITH_CODED_WEIGHTS | WITH_WEIGHT_ZERO | WITH_ANY_WINDOW,
+    ANY_FILTERS = WITH_CODED_WEIGHTS | WITH_ANY_WINDOW,
+    INT8_FILTERS = ANY_FILTERS | WITH_INT8 | WITH_WEIGHT_ZERO,
     FLOAT_FILTERS = ANY_FILTERS | WITH_FLOAT32 | WITH_BYTE_WEIGHTS,
 };
 
@@ -359,12 +360,12 @@ const Method coded_methods[] = {
      &(const Decoder){lower_dense}},
     {"coded-strips", OP_CONV, KIND(CONV_PLAIN), FLOAT_FILTERS, 0, cost, lower,
      &(const Decoder){lower_tiles}},
-    {"coded-strips", OP_CONV, KIND(CONV_PLAIN), ANY_FILTERS | WITH_INT8, 0, cost, lower,
+    {"coded-strips", OP_CONV, KIND(CONV_PLAIN), INT8_FILTERS, 0, cost, lower,
      &(const Decoder){lower_tiles}},
     {"coded-lines", OP_CONV, KIND(CONV_DEPTHWISE), FLOAT_FILTERS, 0, cost, lower,
      &(const Decoder){lower_depthwise}},
     {"coded-embedding", OP_GATHER, ANY_KIND, WITH_CODED_WEIGHTS | WITH_FLOAT32, 0, cost, lower,
      &(const Decoder){lower_embedding}},
-    {"widened", OP_CONV, ANY_KIND, FLOAT_FILTERS | WITH_INT8, 0, cost_widened, lower_widened, NULL},
+    {"widened", OP_CONV, ANY_KIND, FLOAT_FILTERS | INT8_FILTERS, 0, cost_widened, lower_widened, NULL},
     {0},
 };

@@ -152,8 +152,7 @@ static bool is_stored_as_runs(const Filters *f) {
 
 static int64_t chunk_pixels(const Filters *f) {
     int64_t in = (int64_t)f->in_channels * f->geometry.stride_x * f->geometry.stride_y;
-    int64_t least =
-        weight_bytes(f) > CHUNK_BYTES ? PIXELS_FOR_LARGE_WEIGHTS : LEAST_PIXELS;
+    int64_t least = weight_bytes(f) > CHUNK_BYTES ? PIXELS_FOR_LARGE_WEIGHTS : LEAST_PIXELS;
     return MAX(least, CHUNK_BYTES / ((in + f->channels) * f->size * f->bundle));
 }
 
