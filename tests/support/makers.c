@@ -120,14 +120,14 @@ static Filters float_filters(Maker *m, Shape shape) {
 static Filters integer_filters(Maker *m, const Tensor *x, Shape shape, float out_scale) {
     Builder *b = m->b;
     int32_t count = shape.dim[0], least = one_in(m, 4) ? -128 : -127;
-    bool wide = x->type == TYPE_I16, wild = one_in(m, 4);
+    bool wide = x->type == TYPE_I16, wild = one_in(m, 4), nibbles = one_in(m, 8);
     Type bias_type = wide ? TYPE_I64 : TYPE_I32;
     int8_t *weights = builder_alloc(b, TYPE_I8, shape);
     void *bias = builder_alloc(b, bias_type, SHAPE(count));
     float *scales = NEW_ARRAY(b->region, float, count);
     float usual = out_scale / x->quant.scale / 128 / sqrtf((float)shape_product(shape, 1, 4));
     for (int64_t i = 0; weights && i < shape_count(shape); i++)
-        weights[i] = (int8_t)pick(m, least, 127);
+        weights[i] = (int8_t)(nibbles ? pick(m, -8, 7) : pick(m, least, 127));
     for (int32_t c = 0; bias && c < count; c++) {
         scales[c] = usual * random_uniform(&m->random, 0.3f, 2);
         if (wild && one_in(m, 4)) scales[c] = 0x1p-8f;
@@ -138,7 +138,8 @@ static Filters integer_filters(Maker *m, const Tensor *x, Shape shape, float out
     if (one_in(m, 5)) scales[0] *= 1e-6f;
     int32_t zero = wide || one_in(m, 3) ? 0 : one_in(m, 2) ? pick(m, -20, 20) : pick(m, -128, 127);
     Quant quant = one_in(m, 4) ? (Quant){.scale = usual, .zero = zero} : (Quant){.scales = scales};
-    return (Filters){build_constant(b, TYPE_I8, shape, quant, weights),
+    Tensor *stored = build_constant(b, TYPE_I8, shape, quant, weights);
+    return (Filters){nibbles ? build_with_encoding(b, stored, &encoding_int4) : stored,
                      build_constant(b, bias_type, SHAPE(count), NO_QUANT, bias)};
 }
 

@@ -366,6 +366,7 @@ const Method coded_methods[] = {
      &(const Decoder){lower_depthwise}},
     {"coded-embedding", OP_GATHER, ANY_KIND, WITH_CODED_WEIGHTS | WITH_FLOAT32, 0, cost, lower,
      &(const Decoder){lower_embedding}},
-    {"widened", OP_CONV, ANY_KIND, FLOAT_FILTERS | INT8_FILTERS, 0, cost_widened, lower_widened, NULL},
+    {"widened", OP_CONV, ANY_KIND, FLOAT_FILTERS | INT8_FILTERS, 0, cost_widened, lower_widened,
+     NULL},
     {0},
 };
