@@ -1,7 +1,7 @@
 /* What the fuzz targets share. scripts/fuzz runs them. */
 #pragma once
 
-#include "base/file.h"
+#include "os/file.h"
 
 #include <stdlib.h>
 
