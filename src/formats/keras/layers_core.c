@@ -145,6 +145,8 @@ static Tensor *merge(LayerCall *c) {
     Builder *b = c->b;
     BinaryKind kind = (BinaryKind)c->variant;
     Type type = call_inputs_type(c);
+    if (c->x->type == TYPE_BOOL && !call_is_keras3(c) && !call_is_tfjs(c))
+        return builder_fail(b, "its first input is of bool; cast it to float32 first");
     int rank = 0;
     for (int i = 0; i < c->inputs.count; i++)
         rank = MAX(rank, c->inputs.items[i].tensor->shape.rank);
@@ -179,6 +181,7 @@ static Tensor *average(LayerCall *c) {
 static Tensor *concatenate(LayerCall *c) {
     Builder *b = c->b;
     int64_t axis = config_int(c, "axis", -1);
+    if (axis < 0 && call_is_tfjs(c)) axis = -1;
     Tensor **pieces = NEW_ARRAY(b->region, Tensor *, c->inputs.count);
     Type type = call_inputs_type(c);
     bool is_masked = false;

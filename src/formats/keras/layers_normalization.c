@@ -126,7 +126,7 @@ static Tensor *group_normalization(LayerCall *c) {
     if (!axis || groups < 1 || shape.dim[axis] % groups)
         return builder_fail(b, "its groups do not divide the axis of %s",
                             tensor_text(b->region, c->x));
-    if (call_mask(c, -1, "mask", c->mask)) return builder_fail(b, "a mask is not supported");
+    if (!call_is_keras3(c) && call_mask(c, -1, "mask", c->mask)) return builder_fail(b, "a mask is not supported");
     Tensor *x = build_reshape(
         b, c->x, SHAPE(shape.dim[0], (int32_t)shape_product(shape, 1, axis), (int32_t)groups, -1));
     x = build_reshape(b, standardised(b, x, 1u << 1 | 1u << 3, config_real(c, "epsilon", 1e-3F)),
@@ -181,9 +181,9 @@ const LayerKind keras_normalization_layers[] = {
     {"BatchNormalization", batch_normalization, 0, KEEPS_MASK},
     {"BatchNormalizationV1", batch_normalization, 0, KEEPS_MASK},
     {"SyncBatchNormalization", batch_normalization, 0, KEEPS_MASK},
-    {"LayerNormalization", layer_normalization, 0, KEEPS_MASK},
+    {"LayerNormalization", layer_normalization, 0, KEEPS_MASK | ONLY_FLOATS},
     {"RMSNormalization", rms_normalization, 0, ONLY_FLOATS},
-    {"GroupNormalization", group_normalization, 0, KEEPS_MASK},
+    {"GroupNormalization", group_normalization, 0, KEEPS_MASK | ONLY_FLOATS},
     {"UnitNormalization", unit_normalization, 0, KEEPS_MASK},
     {"Normalization", normalization, 0, KEEPS_MASK_IN_3},
     {"Rescaling", rescaling, 0, KEEPS_MASK_IN_3},

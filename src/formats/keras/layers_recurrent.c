@@ -209,6 +209,9 @@ static Tensor *recurrent(LayerCall *c) {
         Tensor *y = run_layer(c, &(Cell){.c = &options, .kind = (CellKind)kind}, layer);
         call_apply_policy(&options, 0);
         call_refuse_unread(&options);
+        /* tfjs repeats the cell's options in the layer's. */
+        for (int i = 0; call_is_tfjs(c) && i < options.arguments.count; i++)
+            config_ignore(c, options.arguments.items[i].key);
         return y;
     }
     return argument_refuse(c, call_option(c, "cell"));

@@ -11,15 +11,17 @@ static Tensor *flatten(LayerCall *c) {
     return build_reshape(c->b, x, SHAPE(x->shape.dim[0], -1));
 }
 
-/* The list under `option`, after an entry for the batch. */
+/* The list under `option`, after an entry for the batch. tfjs writes null for -1. */
 static Shape after_batch(LayerCall *c, const char *option, int32_t batch) {
     const Argument *argument = call_option(c, option);
-    int count = 0;
-    const int64_t *values = argument_ints(c, argument, &count);
     Shape shape = SHAPE(batch);
-    if (!argument || count >= LIMIT_RANK) argument_refuse(c, argument);
-    for (int i = 0; i < count && shape.rank < LIMIT_RANK; i++)
-        shape.dim[shape.rank++] = saturate_i32(values[i]);
+    if (!argument || !argument->is_list || argument->count >= LIMIT_RANK) {
+        argument_refuse(c, argument);
+        return shape;
+    }
+    for (const Argument *item = argument->items; shape.rank <= argument->count; item++)
+        shape.dim[shape.rank++] =
+            json_is_null(item->json) ? -1 : saturate_i32(argument_int(c, item, 1));
     return shape;
 }
 

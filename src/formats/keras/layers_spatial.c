@@ -40,10 +40,13 @@ static void read_padding(LayerCall *c, Space *s) {
         (Padding)config_choice(c, "padding", s->axes == 1 ? "valid|same|causal" : "valid|same");
     for (int k = 0; k < s->axes; k++) {
         int64_t in = s->x->shape.dim[1 + k];
-        int64_t total =
-            MAX((div_ceil(in, s->stride[k]) - 1) * s->stride[k] + span_of(s, k) - in, 0);
+        int64_t total = (div_ceil(in, s->stride[k]) - 1) * s->stride[k] + span_of(s, k) - in;
         if (s->padding == PADDING_CAUSAL) s->before[k] = saturate_i32(span_of(s, k) - 1);
         if (s->padding != PADDING_SAME) continue;
+        if (total < 0 && s->axes == 3 && call_is_tfjs(c))
+            builder_fail(c->b, "tfjs shifts a 3D window that is smaller than its stride, which is "
+                               "not supported");
+        total = MAX(total, 0);
         s->before[k] = saturate_i32(total / 2);
         s->after[k] = saturate_i32(total - total / 2);
     }

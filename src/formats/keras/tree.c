@@ -91,7 +91,8 @@ KerasLayer *keras_add_part(Region *region, KerasLayer *parent, const char *key, 
 static bool is_operation(const KerasSource *source, const KerasLayer *layer) {
     const char *module = json_text_at(layer->entry, "module", NULL);
     if (module) return strstr(module, ".ops.") != NULL;
-    return source->version >= 3 && !keras_field(layer->config, "trainable");
+    return source->version >= 3 && !keras_field(layer->config, "trainable") &&
+           strcmp(layer->class_name, "SpatialDropout1D") != 0;
 }
 
 static const char *class_of(const json_t *entry) {

@@ -70,6 +70,8 @@ static Type widest(LayerCall *c, Widths w) {
 Type call_common_type(LayerCall *c, const Argument *first, const Argument *second,
                       bool numbers_adapt) {
     Widths w = {0};
+    if (!call_is_keras3(c) && first && first->value.tensor) return first->value.tensor->type;
+    if (!call_is_keras3(c) && second && second->value.tensor) return second->value.tensor->type;
     meet(c, &w, first, numbers_adapt || !call_is_keras3(c));
     meet(c, &w, second, numbers_adapt || !call_is_keras3(c));
     return widest(c, w);
