@@ -177,6 +177,8 @@ static bool reorder_attributes(const Step *step, Order order, Attributes *to) {
         int first = rank, end = 0;
         for (int k = from->reduce.first; k < from->reduce.end; k++) {
             if (input.dim[k] == 1 && from->reduce.end - from->reduce.first > 1) continue;
+            /* An index counts through the axes in their order. */
+            if (from->reduce.kind >= REDUCE_ARG_MAX && place.axis[k] < end) return false;
             first = MIN(first, place.axis[k]);
             end = MAX(end, place.axis[k] + 1);
         }

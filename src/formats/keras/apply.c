@@ -196,9 +196,7 @@ static void apply_layer(LayerCall *c) {
     }
     read_configuration(c);
     Value first = c->inputs.items[0];
-    if (c->kind->traits & ONLY_FLOATS && call_inputs_type(c) != TYPE_F32)
-        builder_fail(b, "its input is %s; cast it to float32 first",
-                     tensor_text(b->region, first.tensor));
+    if (c->kind->traits & ONLY_FLOATS) call_refuse_integers(c);
     c->variant = c->kind->variant;
     c->x = c->kind->traits & KEEPS_TYPE ? first.tensor : build_cast(b, first.tensor, TYPE_F32);
     c->mask = keeps_mask(c) ? first.mask : NULL;

@@ -192,6 +192,8 @@ Type call_common_type(LayerCall *c, const Argument *first, const Argument *secon
                       bool numbers_adapt);
 /* That of all the tensors in the first argument. */
 Type call_inputs_type(LayerCall *c);
+/* Where the framework would round to integers along the way. */
+void call_refuse_integers(LayerCall *c);
 /* As argument_tensor, but cast to the type; numbers wrap around. */
 Tensor *argument_as(LayerCall *c, const Argument *argument, Type type);
 /* Of any type. */

@@ -145,7 +145,7 @@ static Tensor *merge(LayerCall *c) {
     Builder *b = c->b;
     BinaryKind kind = (BinaryKind)c->variant;
     Type type = call_inputs_type(c);
-    if (c->x->type == TYPE_BOOL && !call_is_keras3(c) && !call_is_tfjs(c))
+    if (c->x->type == TYPE_BOOL && !call_is_keras3(c))
         return builder_fail(b, "its first input is of bool; cast it to float32 first");
     int rank = 0;
     for (int i = 0; i < c->inputs.count; i++)

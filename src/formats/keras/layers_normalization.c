@@ -44,6 +44,7 @@ static Tensor *batch_normalization(LayerCall *c) {
     Builder *b = c->b;
     unsigned axes = config_axes(c);
     if (!axes || axes & (axes - 1)) return argument_refuse(c, call_option(c, "axis"));
+    if (call_is_tfjs(c)) call_refuse_integers(c);
     int axis = __builtin_ctz(axes);
     Shape shape = SHAPE(c->x->shape.dim[axis]);
     int64_t params = c->row->params;
@@ -126,7 +127,8 @@ static Tensor *group_normalization(LayerCall *c) {
     if (!axis || groups < 1 || shape.dim[axis] % groups)
         return builder_fail(b, "its groups do not divide the axis of %s",
                             tensor_text(b->region, c->x));
-    if (!call_is_keras3(c) && call_mask(c, -1, "mask", c->mask)) return builder_fail(b, "a mask is not supported");
+    if (!call_is_keras3(c) && call_mask(c, -1, "mask", c->mask))
+        return builder_fail(b, "a mask is not supported");
     Tensor *x = build_reshape(
         b, c->x, SHAPE(shape.dim[0], (int32_t)shape_product(shape, 1, axis), (int32_t)groups, -1));
     x = build_reshape(b, standardised(b, x, 1u << 1 | 1u << 3, config_real(c, "epsilon", 1e-3F)),

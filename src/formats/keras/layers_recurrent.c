@@ -177,7 +177,12 @@ static Tensor *run_layer(LayerCall *c, Cell *cell, KerasLayer *owner) {
         if (is_stateful) run.states[i] = kept[i] = build_state(b, run.states[i]);
     }
     if (builder_failed(b)) return c->x;
+    /* Unrolled and backwards, Keras zeroes the outputs by a mask that it has not reversed. */
+    bool zeroes_late = config_flag(c, "unroll", false) && run.backwards && run.sequences && mask &&
+                       run.zeroes_masked && !call_is_tfjs(c);
+    run.zeroes_masked &= !zeroes_late;
     Tensor *y = run_cell(b, cell, &run);
+    if (zeroes_late) y = build_select(b, run.mask, y, build_scalar(b, 0));
     bool returns_states = config_flag(c, "return_state", false);
     for (int i = 0; i < count; i++) {
         if (is_stateful) build_update(b, kept[i], run.states[i]);
@@ -187,7 +192,7 @@ static Tensor *run_layer(LayerCall *c, Cell *cell, KerasLayer *owner) {
         (int64_t)cell_kinds[cell->kind].gates * (shape_last(c->x->shape) + (int64_t)cell->units);
     int64_t units = size_mul(shape_product(c->x->shape, 0, 2), cell->units);
     c->row->macc = size_add(macc, size_mul(units, each + cell_kinds[cell->kind].extra_macc));
-    config_ignore(c, "unroll|use_cudnn");
+    config_ignore(c, "use_cudnn");
     if (run.sequences) c->mask = mask && !call_is_tfjs(c) ? mask : c->inputs.items[0].mask;
     return run.sequences ? build_move_axis(b, y, 0, time) : y;
 }

@@ -71,8 +71,7 @@ static Tensor *up_sampling(LayerCall *c) {
     if (!call_has_rank(c, c->x, c->variant + 2)) return c->x;
     Tensor *x = is_first ? build_move_axis(c->b, c->x, 1, -1) : c->x;
     bool is_linear = c->variant == 2 && config_choice(c, "interpolation", "nearest|bilinear");
-    if (is_linear && call_is_keras3(c) && x->type != TYPE_F32)
-        return builder_fail(c->b, "it interpolates integers; cast them to float32 first");
+    if (is_linear && call_is_keras3(c)) call_refuse_integers(c);
     if (is_linear || (c->variant == 2 && x->type == TYPE_F32)) {
         x = build_resize(c->b, build_cast(c->b, x, TYPE_F32),
                          is_linear ? RESIZE_LINEAR : RESIZE_NEAREST,

@@ -260,8 +260,7 @@ static Tensor *pool(LayerCall *c, PoolKind kind) {
 
 static Tensor *max_pool(LayerCall *c) {
     Type type = c->inputs.items[0].tensor->type;
-    if (type != TYPE_F32 && type_size(type) > 2)
-        return builder_fail(c->b, "its input is of %s; cast it to float32 first", type_name(type));
+    if (type_size(type) > 2) call_refuse_integers(c);
     return build_cast(c->b, pool(c, POOL_MAX), type);
 }
 

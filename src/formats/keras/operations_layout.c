@@ -205,8 +205,7 @@ static Tensor *resize(LayerCall *c) {
     /* TensorFlow interpolates integers into floats; Keras 3 casts them back. */
     Type type = c->inputs.items[0].tensor->type;
     bool is_nearest = config_choice(c, "method|interpolation", "bilinear|nearest");
-    if (type != TYPE_F32 && (is_nearest ? type_size(type) > 2 : call_is_keras3(c)))
-        return builder_fail(c->b, "its input is of %s; cast it to float32 first", type_name(type));
+    if (is_nearest ? type_size(type) > 2 : call_is_keras3(c)) call_refuse_integers(c);
     Tensor *y = keras_resize(c, c->x, "method|interpolation", size.dim[0], size.dim[1]);
     return is_nearest ? build_cast(c->b, y, type) : y;
 }

@@ -86,6 +86,12 @@ Type call_inputs_type(LayerCall *c) {
     return widest(c, w);
 }
 
+void call_refuse_integers(LayerCall *c) {
+    if (call_inputs_type(c) != TYPE_F32)
+        builder_fail(c->b, "its input is %s; cast it to float32 first",
+                     tensor_text(c->b->region, c->inputs.items[0].tensor));
+}
+
 Tensor *argument_as(LayerCall *c, const Argument *argument, Type type) {
     bool wraps = type != TYPE_F32 && type != TYPE_BOOL;
     return build_cast(c->b, argument_tensor(c, argument, wraps ? TYPE_I64 : type), type);
