@@ -139,8 +139,8 @@ Tensor *build_steps(Builder *b, Recurrence *run, RecurrentStep *step, void *cont
     if (builder_failed(b)) return run->steps;
     if (run->steps->shape.dim[0] == 1) {
         if (mask) mask = build_squeeze(b, mask, 0);
-        Tensor *y =
-            masked_step(b, step, context, build_squeeze(b, run->steps, 0), mask, zero, states);
+        Tensor *y = masked_step(b, step, context, build_squeeze(b, run->steps, 0), mask,
+                                run->shows_state ? states[0] : zero, states);
         return run->sequence ? build_expand_dims(b, y, 0) : y;
     }
     Scan *scan = scan_begin(b, run->steps->shape.dim[0], run->reverse);
@@ -150,7 +150,7 @@ Tensor *build_steps(Builder *b, Recurrence *run, RecurrentStep *step, void *cont
     states[1] = carried[1];
     /* A masked step repeats the output before it, which at the start is not the state. */
     Tensor *shown = carried[0];
-    if (mask && !(run->zeroes_masked && run->sequence))
+    if (mask && !run->shows_state && !(run->zeroes_masked && run->sequence))
         shown = scan_carry(scan, build_broadcast(b, zero, shown->shape));
     Tensor *x = scan_slice(scan, run->steps);
     Tensor *y = masked_step(scan_body(scan), step, context, x, mask ? scan_slice(scan, mask) : NULL,

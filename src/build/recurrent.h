@@ -39,8 +39,9 @@ typedef struct {
      * before (at first 0), or with `zeroes_masked` 0. */
     Tensor *mask;
     bool zeroes_masked;
-    bool reverse;  /* the last step is taken first; each output stays at its step's index */
-    bool sequence; /* the result is [time, batch, outputs], and not only the last output */
+    bool shows_state; /* the output before the first is the initial state, as in tfjs */
+    bool reverse;     /* the last step is taken first; each output stays at its step's index */
+    bool sequence;    /* the result is [time, batch, outputs], and not only the last output */
     /* The inputs of all steps pass their dense layer at once, ahead of the loop. That is faster,
      * but holds [time, batch, gates * units] floats. */
     bool projects_ahead;

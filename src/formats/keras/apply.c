@@ -161,8 +161,11 @@ void call_apply_policy(LayerCall *c, unsigned traits) {
     Type type = name && !keras_field(config, "mode") ? keras_type_named(name) : TYPE_COUNT;
     if (type == TYPE_F32 || (type != TYPE_COUNT && call_is_tfjs(c))) return;
     bool has_weights = strcmp(c->layer->class_name, "Embedding") == 0;
-    if (type == TYPE_COUNT || !(traits & KEEPS_TYPE) || (has_weights && call_is_keras3(c))) {
-        argument_refuse(c, policy);
+    bool is_wrapped = keras_listed_layer(c->layer) != c->layer;
+    if (type == TYPE_COUNT || !(traits & KEEPS_TYPE) ||
+        ((has_weights || is_wrapped) && call_is_keras3(c))) {
+        builder_fail(c->b, "'dtype' is %s, which is not supported",
+                     json_excerpt(c->b->region, config ? config : policy->json));
         return;
     }
     for (int i = 0; call_is_keras3(c) && i < c->inputs.count; i++) {

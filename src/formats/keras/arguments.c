@@ -234,9 +234,7 @@ int64_t *argument_ints(LayerCall *c, const Argument *argument, int *count) {
 unsigned argument_axes(LayerCall *c, const Argument *argument, int rank, unsigned otherwise) {
     int count = 0;
     const int64_t *axes = argument_ints(c, argument, &count);
-    unsigned bits = 0;
-    for (int i = 0; i < count; i++) bits |= 1u << builder_axis(c->b, axes[i], rank);
-    return argument ? bits : otherwise;
+    return argument ? builder_axes(c->b, axes, count, rank) : otherwise;
 }
 
 int64_t call_axis(LayerCall *c, int position, int64_t otherwise) {

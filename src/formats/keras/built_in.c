@@ -6,30 +6,18 @@
 
 #include <string.h>
 
-static const LayerKind *const layer_tables[] = {keras_core_layers,       keras_spatial_layers,
-                                                keras_shape_layers,      keras_normalization_layers,
-                                                keras_recurrent_layers,  keras_attention_layers,
-                                                keras_activation_layers, NULL};
-static const LayerKind *const operation_tables[] = {keras_math_operations, keras_layout_operations,
-                                                    NULL};
-
-static void list_kinds(Region *region, const LayerKind *const *tables, Strings *names) {
-    for (; *tables; tables++)
-        for (const LayerKind *kind = *tables; kind->name; kind++)
-            LIST_PUSH(region, *names, kind->name);
-}
+static const OperatorTables layers = {
+    sizeof(LayerKind),
+    (const void *const[]){keras_core_layers, keras_spatial_layers, keras_shape_layers,
+                          keras_normalization_layers, keras_recurrent_layers,
+                          keras_attention_layers, keras_activation_layers, NULL}};
+static const OperatorTables operations = {
+    sizeof(LayerKind), (const void *const[]){keras_math_operations, keras_layout_operations, NULL}};
 
 void keras_list_layers(Region *region, Strings *names) {
     LIST_PUSH(region, *names, "InputLayer");
-    list_kinds(region, layer_tables, names);
-    list_kinds(region, operation_tables, names);
-}
-
-static const LayerKind *find_kind(const LayerKind *const *tables, const char *name) {
-    for (; *tables; tables++)
-        for (const LayerKind *kind = *tables; kind->name; kind++)
-            if (strcmp(kind->name, name) == 0) return kind;
-    return NULL;
+    operators_list(&layers, region, names);
+    operators_list(&operations, region, names);
 }
 
 /* An .h5 file names no modules. There, a user's class shows by an option that Keras does not know,
@@ -84,7 +72,7 @@ static const char *missing_mark(const KerasSource *source, const KerasLayer *lay
 }
 
 /* Keras 2 names a TensorFlow function in the configuration. */
-static const char *function_of(const KerasLayer *layer) {
+static const char *wrapped_function(const KerasLayer *layer) {
     bool wraps = strcmp(layer->class_name, "TFOpLambda") == 0 ||
                  strcmp(layer->class_name, "SlicingOpLambda") == 0;
     return wraps ? json_text_at(layer->config, "function", "") : NULL;
@@ -97,23 +85,23 @@ static const LayerKind *find_function(const char *function) {
                                          "image.resize"};
     for (int i = 0; i < COUNT_OF(others); i++)
         if (strcmp(function, others[i]) == 0)
-            return find_kind(operation_tables, strchr(function, '.') + 1);
+            return operators_find(&operations, strchr(function, '.') + 1);
     if (starts_with(function, "compat.v1.") && strcmp(function, "compat.v1.where") != 0)
         function += strlen("compat.v1.");
     for (int i = 0; i < COUNT_OF(spaces); i++)
         if (starts_with(function, spaces[i])) function += strlen(spaces[i]);
-    return find_kind(operation_tables, function);
+    return operators_find(&operations, function);
 }
 
 const LayerKind *keras_kind(LayerCall *c) {
     Region *region = c->b->region;
     KerasLayer *layer = c->layer;
-    const char *function = function_of(layer), *mark = missing_mark(c->reader->source, layer);
+    const char *function = wrapped_function(layer), *mark = missing_mark(c->reader->source, layer);
     const LayerKind *kind =
         function ? find_function(function)
         : layer->is_operation
-            ? find_kind(operation_tables, keras_snake_case(region, layer->class_name))
-            : find_kind(layer_tables, layer->class_name);
+            ? operators_find(&operations, keras_snake_case(region, layer->class_name))
+            : operators_find(&layers, layer->class_name);
     if (!keras_is_in_library(layer->entry))
         builder_fail(c->b, "the code of a custom class is not in the file");
     else if (kind && mark)

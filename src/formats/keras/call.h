@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "build/functions.h"
 #include "formats/keras/tree.h"
 
 /* A tensor, with the mask that Keras carries along with it: bool, without the last axis. */
@@ -220,4 +221,6 @@ Tensor *keras_mask_for(Builder *b, Tensor *mask, const Tensor *like);
 Tensor *keras_unit_length(Builder *b, Tensor *x, unsigned axes, float least_square);
 /* Dropout with one draw for each element of `noise`, which broadcasts against x. */
 Tensor *keras_dropout(LayerCall *c, Tensor *x, float rate, Shape noise);
-Tensor *keras_resize(LayerCall *c, Tensor *x, const char *method, int64_t height, int64_t width);
+/* Rounds the result back to the type of the call's input, if `keeps_type`. */
+Tensor *keras_resize(LayerCall *c, Tensor *x, const char *method, int64_t height, int64_t width,
+                     bool keeps_type);

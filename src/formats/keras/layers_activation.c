@@ -8,107 +8,58 @@
 
 enum { COST_CLAMP = 1, COST_LINEAR = 2, COST_CURVE = 10, COST_ELU = 12, COST_SOFTMAX = 15 };
 
-static Tensor *plus(Builder *b, Tensor *x, double y) {
-    return build_binary_scalar(b, BINARY_ADD, x, y);
-}
-
-static Tensor *times(Builder *b, Tensor *x, double y) {
-    return build_binary_scalar(b, BINARY_MUL, x, y);
-}
-
-static Tensor *relu(LayerCall *c, Tensor *x) {
-    return keras_clip(c->b, x, 0, INFINITY);
-}
-
-static Tensor *relu6(LayerCall *c, Tensor *x) {
-    return keras_clip(c->b, x, 0, 6);
-}
-
-static Tensor *hard_tanh(LayerCall *c, Tensor *x) {
-    return build_clamp(c->b, x, CLAMP(-1, 1));
-}
-
-/* The slope changed in Keras 3, and files do not say which they mean. */
-static Tensor *hard_sigmoid(LayerCall *c, Tensor *x) {
-    x = times(c->b, x, call_is_keras3(c) ? 1 / 6.0 : 0.2);
-    return build_clamp(c->b, plus(c->b, x, 0.5), CLAMP(0, 1));
-}
-
-static Tensor *selu(LayerCall *c, Tensor *x) {
-    return times(c->b, build_unary_alpha(c->b, UNARY_ELU, x, 1.6732632423543772F),
-                 1.0507009873554805);
-}
-
-static Tensor *softsign(LayerCall *c, Tensor *x) {
-    return build_binary(c->b, BINARY_DIV, x, plus(c->b, build_unary(c->b, UNARY_ABS, x), 1));
-}
-
-static Tensor *mish(LayerCall *c, Tensor *x) {
-    Tensor *gate = build_unary(c->b, UNARY_TANH, build_unary(c->b, UNARY_SOFTPLUS, x));
-    return build_binary(c->b, BINARY_MUL, x, gate);
-}
-
-static Tensor *log_sigmoid(LayerCall *c, Tensor *x) {
-    x = build_unary(c->b, UNARY_SOFTPLUS, build_unary(c->b, UNARY_NEG, x));
-    return build_unary(c->b, UNARY_NEG, x);
-}
-
-static Tensor *tanh_shrink(LayerCall *c, Tensor *x) {
-    return build_binary(c->b, BINARY_SUB, x, build_unary(c->b, UNARY_TANH, x));
-}
-
-static Tensor *softmax(LayerCall *c, Tensor *x) {
-    return build_softmax(c->b, x, -1);
-}
-
-static Tensor *log_softmax(LayerCall *c, Tensor *x) {
-    return build_log_softmax(c->b, x, -1);
-}
+enum { SOFTMAX = FUNCTION_COUNT, LOG_SOFTMAX };
 
 static const struct {
     const char *name;
-    int cost;
-    UnaryKind kind;
-    float alpha;
-    Tensor *(*build)(LayerCall *, Tensor *);
+    int kind, cost;
 } functions[] = {
-    {"relu", COST_CLAMP, .build = relu},
-    {"relu6", COST_CLAMP, .build = relu6},
-    {"hard_tanh", COST_CLAMP, .build = hard_tanh},
-    {"leaky_relu", COST_CLAMP, .kind = UNARY_LEAKY_RELU, .alpha = 0.2F},
-    {"hard_sigmoid", COST_LINEAR, .build = hard_sigmoid},
-    {"hard_swish", COST_LINEAR, .kind = UNARY_HARD_SWISH},
-    {"hard_silu", COST_LINEAR, .kind = UNARY_HARD_SWISH},
-    {"softsign", COST_LINEAR, .build = softsign},
-    {"sigmoid", COST_CURVE, .kind = UNARY_SIGMOID},
-    {"tanh", COST_CURVE, .kind = UNARY_TANH},
-    {"softplus", COST_CURVE, .kind = UNARY_SOFTPLUS},
-    {"swish", COST_CURVE, .kind = UNARY_SWISH},
-    {"silu", COST_CURVE, .kind = UNARY_SWISH},
-    {"gelu", COST_CURVE, .kind = UNARY_GELU},
-    {"gelu_new", COST_CURVE, .kind = UNARY_GELU_TANH},
-    {"exponential", COST_CURVE, .kind = UNARY_EXP},
-    {"mish", COST_CURVE, .build = mish},
-    {"log_sigmoid", COST_CURVE, .build = log_sigmoid},
-    {"tanh_shrink", COST_CURVE, .build = tanh_shrink},
-    {"elu", COST_ELU, .kind = UNARY_ELU, .alpha = 1},
-    {"celu", COST_ELU, .kind = UNARY_ELU, .alpha = 1},
-    {"selu", COST_ELU, .build = selu},
-    {"softmax", COST_SOFTMAX, .build = softmax},
-    {"softmax_v2", COST_SOFTMAX, .build = softmax},
-    {"log_softmax", COST_SOFTMAX, .build = log_softmax},
-    {"log_softmax_v2", COST_SOFTMAX, .build = log_softmax},
+    {"relu", FUNCTION_RELU, COST_CLAMP},
+    {"relu6", FUNCTION_RELU_6, COST_CLAMP},
+    {"hard_tanh", FUNCTION_HARD_TANH, COST_CLAMP},
+    {"leaky_relu", UNARY_LEAKY_RELU, COST_CLAMP},
+    {"hard_sigmoid", FUNCTION_HARD_SIGMOID, COST_LINEAR},
+    {"hard_swish", UNARY_HARD_SWISH, COST_LINEAR},
+    {"hard_silu", UNARY_HARD_SWISH, COST_LINEAR},
+    {"softsign", FUNCTION_SOFTSIGN, COST_LINEAR},
+    {"sigmoid", UNARY_SIGMOID, COST_CURVE},
+    {"tanh", UNARY_TANH, COST_CURVE},
+    {"softplus", UNARY_SOFTPLUS, COST_CURVE},
+    {"swish", UNARY_SWISH, COST_CURVE},
+    {"silu", UNARY_SWISH, COST_CURVE},
+    {"gelu", UNARY_GELU, COST_CURVE},
+    {"gelu_new", UNARY_GELU_TANH, COST_CURVE},
+    {"exponential", UNARY_EXP, COST_CURVE},
+    {"mish", FUNCTION_MISH, COST_CURVE},
+    {"log_sigmoid", FUNCTION_LOG_SIGMOID, COST_CURVE},
+    {"tanh_shrink", FUNCTION_TANH_SHRINK, COST_CURVE},
+    {"elu", UNARY_ELU, COST_ELU},
+    {"celu", UNARY_ELU, COST_ELU},
+    {"selu", FUNCTION_SELU, COST_ELU},
+    {"softmax", SOFTMAX, COST_SOFTMAX},
+    {"softmax_v2", SOFTMAX, COST_SOFTMAX},
+    {"log_softmax", LOG_SOFTMAX, COST_SOFTMAX},
+    {"log_softmax_v2", LOG_SOFTMAX, COST_SOFTMAX},
 };
+
+static Tensor *apply_function(LayerCall *c, int kind, Tensor *x) {
+    if (kind == FUNCTION_RELU || kind == FUNCTION_RELU_6)
+        return keras_clip(c->b, x, 0, kind == FUNCTION_RELU ? INFINITY : 6);
+    x = build_cast(c->b, x, TYPE_F32);
+    if (kind >= SOFTMAX) return (kind == SOFTMAX ? build_softmax : build_log_softmax)(c->b, x, -1);
+    Function function = function_of(kind);
+    if (kind == UNARY_LEAKY_RELU) function.alpha = 0.2F;
+    /* The slope changed in Keras 3, and files do not say which they mean. */
+    if (kind == FUNCTION_HARD_SIGMOID && call_is_keras3(c)) function.alpha = 1 / 6.0F;
+    return build_function(c->b, function, x);
+}
 
 Tensor *keras_activation_named(LayerCall *c, const char *name, Tensor *x) {
     if (strcmp(name, "linear") == 0) return x;
     for (int i = 0; i < COUNT_OF(functions); i++) {
         if (strcmp(name, functions[i].name) != 0) continue;
         call_count(c, x, functions[i].cost);
-        if (strncmp(name, "relu", 4) != 0) x = build_cast(c->b, x, TYPE_F32);
-        return functions[i].build
-                   ? functions[i].build(c, x)
-                   : build_unary_alpha(c->b, functions[i].kind, x, functions[i].alpha);
+        return apply_function(c, functions[i].kind, x);
     }
     return NULL;
 }
@@ -177,10 +128,6 @@ static Tensor *activation_layer(LayerCall *c) {
     return y == c->x ? call_pass(c) : y;
 }
 
-static Tensor *above(Builder *b, Tensor *x, float threshold, Tensor *yes, Tensor *no) {
-    return build_select(b, build_binary(b, BINARY_LESS, build_scalar(b, threshold), x), yes, no);
-}
-
 static Tensor *relu_layer(LayerCall *c) {
     Builder *b = c->b;
     float high = config_real(c, "max_value", INFINITY), threshold = config_real(c, "threshold", 0);
@@ -191,23 +138,17 @@ static Tensor *relu_layer(LayerCall *c) {
     if (threshold == 0 && isinf(high)) return build_unary_alpha(b, UNARY_LEAKY_RELU, c->x, slope);
     /* With a ceiling, Keras also clips at 0 what passes a negative threshold. */
     Tensor *passed = isinf(high) ? c->x : build_clamp(b, c->x, CLAMP(0, high));
-    return above(b, c->x, threshold, passed, times(b, plus(b, c->x, -threshold), slope));
+    Tensor *leaked = build_affine(b, build_affine(b, c->x, 1, -threshold), slope, 0);
+    return build_select(b, build_binary(b, BINARY_LESS, build_scalar(b, threshold), c->x), passed,
+                        leaked);
 }
 
-static Tensor *thresholded_relu(LayerCall *c) {
-    call_count(c, c->x, COST_CLAMP);
-    return above(c->b, c->x, config_real(c, "theta", 1), c->x, build_scalar(c->b, 0));
-}
-
-static Tensor *leaky_relu(LayerCall *c) {
-    call_count(c, c->x, COST_CLAMP);
-    return build_unary_alpha(c->b, UNARY_LEAKY_RELU, c->x,
-                             config_real(c, "alpha|negative_slope", 0.3F));
-}
-
-static Tensor *elu(LayerCall *c) {
-    call_count(c, c->x, COST_ELU);
-    return build_unary_alpha(c->b, UNARY_ELU, c->x, config_real(c, "alpha", 1));
+static Tensor *with_alpha(LayerCall *c) {
+    float alpha =
+        config_real(c, c->variant == FUNCTION_THRESHOLD ? "theta" : "alpha|negative_slope",
+                    c->variant == UNARY_LEAKY_RELU ? 0.3F : 1);
+    call_count(c, c->x, c->variant == UNARY_ELU ? COST_ELU : COST_CLAMP);
+    return build_function(c->b, (Function){c->variant, alpha, 0}, c->x);
 }
 
 static Tensor *prelu(LayerCall *c) {
@@ -221,9 +162,9 @@ static Tensor *prelu(LayerCall *c) {
 
 static Tensor *softmax_over(Builder *b, Tensor *x, unsigned axes) {
     if (axes && !(axes & (axes - 1))) return build_softmax(b, x, __builtin_ctz(axes));
-    x = build_binary(b, BINARY_SUB, x, build_reduce(b, REDUCE_MAX, x, axes, true));
+    x = build_sub(b, x, build_reduce(b, REDUCE_MAX, x, axes, true));
     x = build_unary(b, UNARY_EXP, x);
-    return build_binary(b, BINARY_DIV, x, build_reduce(b, REDUCE_SUM, x, axes, true));
+    return build_div(b, x, build_reduce(b, REDUCE_SUM, x, axes, true));
 }
 
 Tensor *keras_masked_softmax(LayerCall *c, Tensor *x, unsigned axes, Tensor *mask, bool zeroes) {
@@ -234,8 +175,8 @@ Tensor *keras_masked_softmax(LayerCall *c, Tensor *x, unsigned axes, Tensor *mas
         /* Keras 3 keeps what is over a half; before it, a mask of numbers weighed a penalty. */
         mask = build_cast(b, mask, TYPE_F32);
         if (!call_is_keras3(c))
-            return softmax_over(b, build_binary(b, BINARY_ADD, x, times(b, plus(b, mask, -1), 1e9)),
-                                axes);
+            return softmax_over(
+                b, build_add(b, x, build_affine(b, build_affine(b, mask, 1, -1), 1e9, 0)), axes);
         mask = build_binary(b, BINARY_LESS, build_scalar(b, 0.5F), mask);
     }
     x = softmax_over(b, build_select(b, mask, x, build_scalar(b, -1e9F)), axes);
@@ -255,9 +196,9 @@ static Tensor *softmax_layer(LayerCall *c) {
 const LayerKind keras_activation_layers[] = {
     {"Activation", activation_layer, 0, KEEPS_MASK | KEEPS_TYPE},
     {"ReLU", relu_layer, 0, KEEPS_MASK | KEEPS_TYPE},
-    {"ThresholdedReLU", thresholded_relu, 0, KEEPS_MASK | NO_MASK_IN_TFJS},
-    {"LeakyReLU", leaky_relu, 0, KEEPS_MASK | NO_MASK_IN_TFJS},
-    {"ELU", elu, 0, KEEPS_MASK | NO_MASK_IN_TFJS},
+    {"ThresholdedReLU", with_alpha, FUNCTION_THRESHOLD, KEEPS_MASK | NO_MASK_IN_TFJS},
+    {"LeakyReLU", with_alpha, UNARY_LEAKY_RELU, KEEPS_MASK | NO_MASK_IN_TFJS},
+    {"ELU", with_alpha, UNARY_ELU, KEEPS_MASK | NO_MASK_IN_TFJS},
     {"PReLU", prelu, 0, KEEPS_MASK},
     {"Softmax", softmax_layer, 0, KEEPS_MASK | NO_MASK_IN_TFJS},
     {0},

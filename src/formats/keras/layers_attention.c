@@ -158,14 +158,13 @@ static Tensor *scores_of(LayerCall *c, Tensor *query, Tensor *key) {
                         ? call_weight(c, "scale", is_additive ? SHAPE(depth) : (Shape){0})
                         : build_scalar(b, 1);
     if (!is_additive && !config_choice(c, "score_mode", "dot|concat"))
-        return build_binary(b, BINARY_MUL, einsum(c, "...qd,...kd->...qk", query, key, depth),
-                            scale);
-    Tensor *sums = build_binary(b, BINARY_ADD, spread(b, query, -2), spread(b, key, -3));
+        return build_mul(b, einsum(c, "...qd,...kd->...qk", query, key, depth), scale);
+    Tensor *sums = build_add(b, spread(b, query, -2), spread(b, key, -3));
     if (!is_additive) {
-        sums = build_binary(b, BINARY_MUL, sums, scale);
+        sums = build_mul(b, sums, scale);
         scale = call_weight(c, "concat_score_weight", (Shape){0});
     }
-    Tensor *terms = build_binary(b, BINARY_MUL, keras_activation_named(c, "tanh", sums), scale);
+    Tensor *terms = build_mul(b, keras_activation_named(c, "tanh", sums), scale);
     return build_reduce(b, REDUCE_SUM, terms, 1u << builder_axis(b, -1, terms->shape.rank), false);
 }
 

@@ -14,9 +14,9 @@ Tensor *keras_mask_for(Builder *b, Tensor *mask, const Tensor *like) {
 }
 
 Tensor *keras_unit_length(Builder *b, Tensor *x, unsigned axes, float least_square) {
-    Tensor *square = build_reduce(b, REDUCE_SUM, build_binary(b, BINARY_MUL, x, x), axes, true);
+    Tensor *square = build_reduce(b, REDUCE_SUM, build_mul(b, x, x), axes, true);
     square = build_clamp(b, square, CLAMP(least_square, INFINITY));
-    return build_binary(b, BINARY_MUL, x, build_unary(b, UNARY_RSQRT, square));
+    return build_mul(b, x, build_unary(b, UNARY_RSQRT, square));
 }
 
 Tensor *keras_project(LayerCall *c, Tensor *x, Tensor *kernel, Tensor *bias) {
@@ -54,7 +54,7 @@ static Tensor *einsum_bias(LayerCall *c, Tensor *y, const char *result, const ch
         strchr(result, '.') && result[0] != '.' ? y->shape.rank - (int)strlen(result) + 3 : 0;
     while (hidden-- > 0 && shape.rank < LIMIT_RANK) shape.dim[shape.rank++] = 1;
     call_count(c, y, 1);
-    return build_binary(c->b, BINARY_ADD, y, call_weight(c, "bias", shape));
+    return build_add(c->b, y, call_weight(c, "bias", shape));
 }
 
 static Tensor *einsum_dense(LayerCall *c) {
@@ -285,7 +285,7 @@ Tensor *keras_dropout(LayerCall *c, Tensor *x, float rate, Shape noise) {
     Tensor *corner = x;
     for (int k = 0; k < noise.rank; k++) corner = build_slice(c->b, corner, k, 0, noise.dim[k], 1);
     Tensor *ones = build_cast(c->b, build_binary(c->b, BINARY_EQUAL, corner, corner), TYPE_F32);
-    return build_binary(c->b, BINARY_MUL, x, drop(c->b, ones, rate));
+    return build_mul(c->b, x, drop(c->b, ones, rate));
 }
 
 static Tensor *dropout(LayerCall *c) {

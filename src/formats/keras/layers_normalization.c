@@ -19,17 +19,13 @@ static Tensor *along(LayerCall *c, Tensor *weight, unsigned axes) {
     return build_reshape(c->b, weight, sizes_of(c->x->shape, axes, true));
 }
 
-static Tensor *mean_square(Builder *b, Tensor *x, unsigned axes) {
-    return build_reduce(b, REDUCE_MEAN, build_binary(b, BINARY_MUL, x, x), axes, true);
-}
-
 static Tensor *centred(Builder *b, Tensor *x, unsigned axes) {
-    return build_binary(b, BINARY_SUB, x, build_reduce(b, REDUCE_MEAN, x, axes, true));
+    return build_sub(b, x, build_reduce(b, REDUCE_MEAN, x, axes, true));
 }
 
 static Tensor *over_root(Builder *b, Tensor *x, Tensor *square, float epsilon) {
     square = build_binary_scalar(b, BINARY_ADD, square, epsilon);
-    return build_binary(b, BINARY_MUL, x, build_unary(b, UNARY_RSQRT, square));
+    return build_mul(b, x, build_unary(b, UNARY_RSQRT, square));
 }
 
 static Tensor *standardised(Builder *b, Tensor *x, unsigned axes, float epsilon) {
@@ -37,7 +33,7 @@ static Tensor *standardised(Builder *b, Tensor *x, unsigned axes, float epsilon)
     if (axes == (1u << x->shape.rank) - (1u << first))
         return build_layer_norm(b, x, first, epsilon);
     x = centred(b, x, axes);
-    return over_root(b, x, mean_square(b, x, axes), epsilon);
+    return over_root(b, x, build_reduction(b, REDUCTION_MEAN_SQUARE, x, axes, true), epsilon);
 }
 
 static Tensor *batch_normalization(LayerCall *c) {
@@ -72,7 +68,7 @@ static Tensor *batch_normalization(LayerCall *c) {
     if (is_masked) return builder_fail(b, "a mask with training=True is not supported");
     unsigned others = (1u << (c->x->shape.rank - 1)) - 1;
     Tensor *y = standardised(b, inputs[0], others, attributes.batch_norm.epsilon);
-    y = build_binary(b, BINARY_ADD, build_binary(b, BINARY_MUL, y, inputs[1]), inputs[2]);
+    y = build_add(b, build_mul(b, y, inputs[1]), inputs[2]);
     return build_move_axis(b, y, -1, axis);
 }
 
@@ -89,10 +85,8 @@ static Shape listed_sizes(LayerCall *c) {
 
 static Tensor *scale_and_shift(LayerCall *c, Tensor *y, unsigned axes, bool scales, bool shifts) {
     Shape shape = listed_sizes(c);
-    if (scales)
-        y = build_binary(c->b, BINARY_MUL, y, along(c, call_weight(c, "gamma", shape), axes));
-    if (shifts)
-        y = build_binary(c->b, BINARY_ADD, y, along(c, call_weight(c, "beta", shape), axes));
+    if (scales) y = build_mul(c->b, y, along(c, call_weight(c, "gamma", shape), axes));
+    if (shifts) y = build_add(c->b, y, along(c, call_weight(c, "beta", shape), axes));
     call_count(c, y, 4 + scales + shifts);
     return y;
 }
@@ -105,17 +99,20 @@ static Tensor *layer_normalization(LayerCall *c) {
     if (!config_flag(c, "rms_scaling", false))
         return scale_and_shift(c, standardised(b, c->x, axes, epsilon), axes, scales, shifts);
     /* Despite its name, this option divides by the standard deviation. */
-    Tensor *y = over_root(b, c->x, mean_square(b, centred(b, c->x, axes), axes), epsilon);
+    Tensor *y = over_root(
+        b, c->x, build_reduction(b, REDUCTION_MEAN_SQUARE, centred(b, c->x, axes), axes, true),
+        epsilon);
     return scale_and_shift(c, y, axes, true, false);
 }
 
 static Tensor *rms_normalization(LayerCall *c) {
     unsigned axes = config_axes(c);
     Tensor *y =
-        over_root(c->b, c->x, mean_square(c->b, c->x, axes), config_real(c, "epsilon", 1e-6F));
+        over_root(c->b, c->x, build_reduction(c->b, REDUCTION_MEAN_SQUARE, c->x, axes, true),
+                  config_real(c, "epsilon", 1e-6F));
     call_count(c, y, 3);
     Tensor *scale = call_weight(c, "scale", listed_sizes(c));
-    return build_binary(c->b, BINARY_MUL, y, scale);
+    return build_mul(c->b, y, scale);
 }
 
 static Tensor *group_normalization(LayerCall *c) {
@@ -166,17 +163,16 @@ static Tensor *normalization(LayerCall *c) {
     }
     Tensor *spread = build_clamp(b, build_unary(b, UNARY_SQRT, variance), CLAMP(1e-7F, INFINITY));
     call_count(c, c->x, 2);
-    if (config_flag(c, "invert", false))
-        return build_binary(b, BINARY_ADD, build_binary(b, BINARY_MUL, c->x, spread), mean);
-    return build_binary(b, BINARY_DIV, build_binary(b, BINARY_SUB, c->x, mean), spread);
+    if (config_flag(c, "invert", false)) return build_add(b, build_mul(b, c->x, spread), mean);
+    return build_div(b, build_sub(b, c->x, mean), spread);
 }
 
 static Tensor *rescaling(LayerCall *c) {
     const Argument *offset = call_option(c, "offset");
     Tensor *scale = argument_tensor(c, call_option(c, "scale"), TYPE_F32);
-    Tensor *y = build_binary(c->b, BINARY_MUL, c->x, scale);
+    Tensor *y = build_mul(c->b, c->x, scale);
     call_count(c, y, 2);
-    return offset ? build_binary(c->b, BINARY_ADD, y, argument_tensor(c, offset, TYPE_F32)) : y;
+    return offset ? build_add(c->b, y, argument_tensor(c, offset, TYPE_F32)) : y;
 }
 
 const LayerKind keras_normalization_layers[] = {

@@ -1,108 +1,54 @@
-/* A recurrent layer is one product that projects every step's input, then a scan over the steps. */
+/* Recurrent layers: their cells, states and masks, and the two halves of a Bidirectional. */
 #include "formats/keras/call.h"
 
 #include "base/arithmetic.h"
+#include "build/recurrent.h"
 
 #include <string.h>
 
-typedef enum { CELL_SIMPLE, CELL_GRU, CELL_LSTM, CELL_OF_LAYER } CellKind;
+enum { CELL_OF_LAYER = -1 };
 
 static const struct {
     const char *class_name;
-    int32_t gates, states;
-    int64_t extra_macc; /* for each unit and step, beyond the products */
-} cell_kinds[] = {{"SimpleRNNCell", 1, 1, 1}, {"GRUCell", 3, 1, 2}, {"LSTMCell", 4, 2, 5}};
+    int32_t gates;
+} cell_kinds[] = {[CELL_SIMPLE] = {"SimpleRNNCell", 1},
+                  [CELL_GRU] = {"GRUCell", GRU_GATES},
+                  [CELL_LSTM] = {"LSTMCell", LSTM_GATES}};
 
-typedef struct {
-    LayerCall *c; /* has the cell's options */
-    CellKind kind;
-    int32_t units;
-    bool reset_after;
-    Tensor *kernel, *bias;
-    Tensor *recurrent, *recurrent_bias; /* [gates * units, units] and, after a reset, its bias */
-    Tensor *candidate; /* a GRU that resets first has the last gate's rows apart from `recurrent` */
-} Cell;
-
-static Tensor *gate_of(Builder *b, const Cell *cell, Tensor *all, int64_t first, int64_t count) {
-    return build_slice(b, all, -1, first * cell->units, count * cell->units, 1);
+static Tensor *activate(void *call, Builder *body, CellRole role, Tensor *x) {
+    LayerCall *c = call;
+    Builder *outside = c->b;
+    c->b = body;
+    x = role == CELL_GATE ? keras_activate(c, "recurrent_activation", "sigmoid", x)
+                          : keras_activate(c, "activation", "tanh", x);
+    c->b = outside;
+    return x;
 }
 
-static void read_cell(Cell *cell, KerasLayer *owner, int32_t inputs) {
-    LayerCall *c = cell->c;
+/* `c` has the cell's options. */
+static Cell read_cell(LayerCall *c, CellKind kind, KerasLayer *owner, int32_t inputs) {
     Builder *b = c->b;
-    cell->units = config_size(c, "units");
-    cell->reset_after = cell->kind == CELL_GRU && config_flag(c, "reset_after", false);
-    int32_t width = saturate_i32((int64_t)cell_kinds[cell->kind].gates * cell->units);
-    cell->kernel = call_part_weight(c, owner, 0, "kernel", SHAPE(inputs, width));
-    Tensor *recurrent =
-        call_part_weight(c, owner, 1, "recurrent_kernel", SHAPE(cell->units, width));
+    Cell cell = {.kind = kind, .activate = activate, .context = c};
+    cell.reset_after = kind == CELL_GRU && config_flag(c, "reset_after", false);
+    int32_t units = config_size(c, "units");
+    int32_t width = saturate_i32((int64_t)cell_kinds[kind].gates * units);
+    Tensor *kernel = call_part_weight(c, owner, 0, "kernel", SHAPE(inputs, width));
+    cell.weights = build_move_axis(b, kernel, 0, 1);
+    kernel = call_part_weight(c, owner, 1, "recurrent_kernel", SHAPE(units, width));
+    cell.recurrent_weights = build_move_axis(b, kernel, 0, 1);
     if (config_flag(c, "use_bias", true))
-        cell->bias = call_part_weight(c, owner, 2, "bias",
-                                      cell->reset_after ? SHAPE(2, width) : SHAPE(width));
-    if (cell->bias && cell->reset_after) {
-        cell->recurrent_bias = build_squeeze(b, build_slice(b, cell->bias, 0, 1, 1, 1), 0);
-        cell->bias = build_squeeze(b, build_slice(b, cell->bias, 0, 0, 1, 1), 0);
+        cell.bias = call_part_weight(c, owner, 2, "bias",
+                                     cell.reset_after ? SHAPE(2, width) : SHAPE(width));
+    if (cell.bias && cell.reset_after) {
+        cell.recurrent_bias = build_squeeze(b, build_slice(b, cell.bias, 0, 1, 1, 1), 0);
+        cell.bias = build_squeeze(b, build_slice(b, cell.bias, 0, 0, 1, 1), 0);
     }
-    if (cell->kind == CELL_GRU && !cell->reset_after) {
-        cell->candidate = build_move_axis(b, gate_of(b, cell, recurrent, 2, 1), 0, 1);
-        recurrent = gate_of(b, cell, recurrent, 0, 2);
-    }
-    cell->recurrent = build_move_axis(b, recurrent, 0, 1);
     if (config_real(c, "dropout", 0) + config_real(c, "recurrent_dropout", 0) > 0) {
         call_refuse_random(c);
         call_leave_out(c, "its dropout");
     }
     config_ignore(c, "implementation|unit_forget_bias");
-}
-
-static Tensor *add(Builder *b, Tensor *x, Tensor *y) {
-    return build_binary(b, BINARY_ADD, x, y);
-}
-
-static Tensor *multiply(Builder *b, Tensor *x, Tensor *y) {
-    return build_binary(b, BINARY_MUL, x, y);
-}
-
-static Tensor *activate(const Cell *cell, Tensor *x) {
-    return keras_activate(cell->c, "activation", "tanh", x);
-}
-
-static Tensor *open_gate(const Cell *cell, Tensor *x) {
-    return keras_activate(cell->c, "recurrent_activation", "sigmoid", x);
-}
-
-static void step_gru(Builder *b, const Cell *cell, Tensor *x, Tensor *fed_back, Tensor **states) {
-    Tensor *sums = add(b, gate_of(b, cell, x, 0, 2), gate_of(b, cell, fed_back, 0, 2));
-    Tensor *update = open_gate(cell, gate_of(b, cell, sums, 0, 1));
-    Tensor *reset = open_gate(cell, gate_of(b, cell, sums, 1, 1));
-    Tensor *past = cell->reset_after ? multiply(b, reset, gate_of(b, cell, fed_back, 2, 1))
-                                     : build_dense(b, multiply(b, reset, states[0]),
-                                                   cell->candidate, NULL, (Attributes){0});
-    Tensor *fresh = activate(cell, add(b, gate_of(b, cell, x, 2, 1), past));
-    states[0] = add(b, fresh, multiply(b, update, build_binary(b, BINARY_SUB, states[0], fresh)));
-}
-
-static void step_lstm(Builder *b, const Cell *cell, Tensor *sums, Tensor **states) {
-    Tensor *kept = multiply(b, open_gate(cell, gate_of(b, cell, sums, 1, 1)), states[1]);
-    Tensor *input = open_gate(cell, gate_of(b, cell, sums, 0, 1));
-    states[1] = add(b, kept, multiply(b, input, activate(cell, gate_of(b, cell, sums, 2, 1))));
-    Tensor *output = open_gate(cell, gate_of(b, cell, sums, 3, 1));
-    states[0] = multiply(b, output, activate(cell, states[1]));
-}
-
-/* Replaces the states by the next ones; the first is the output. */
-static void step(Builder *body, const Cell *cell, Tensor *x, Tensor **states) {
-    Builder *outside = cell->c->b;
-    cell->c->b = body;
-    Tensor *fed_back =
-        build_dense(body, states[0], cell->recurrent, cell->recurrent_bias, (Attributes){0});
-    if (cell->kind == CELL_GRU)
-        step_gru(body, cell, x, fed_back, states);
-    else if (cell->kind == CELL_LSTM)
-        step_lstm(body, cell, add(body, fed_back, x), states);
-    else
-        states[0] = activate(cell, add(body, fed_back, x));
-    cell->c->b = outside;
+    return cell;
 }
 
 /* Keras 2 passes them as further inputs. */
@@ -119,90 +65,62 @@ static Tensor *step_mask(LayerCall *c) {
     return call_mask(c, -1, "mask", is_lost ? NULL : c->inputs.items[0].mask);
 }
 
-typedef struct {
-    Tensor *steps, *mask; /* time comes first */
-    bool backwards, sequences, zeroes_masked;
-    Tensor *states[2]; /* the first, and afterwards the last */
-} Run;
-
-static Tensor *run_cell(Builder *b, const Cell *cell, Run *run) {
-    int count = cell_kinds[cell->kind].states;
-    Tensor *zeros = build_filled(b, TYPE_F32, run->states[0]->shape, NO_QUANT, 0);
-    Tensor *projected = keras_project(cell->c, run->steps, cell->kernel, cell->bias);
-    Scan *scan = scan_begin(b, run->steps->shape.dim[0], run->backwards);
-    Builder *body = scan_body(scan);
-    Tensor *carried[2] = {0}, *next[2] = {0};
-    for (int i = 0; i < count; i++) next[i] = carried[i] = scan_carry(scan, run->states[i]);
-    /* A masked step repeats the output before it, which at the start only tfjs takes from the
-     * state. */
-    Tensor *shown =
-        run->mask ? scan_carry(scan, call_is_tfjs(cell->c) ? run->states[0] : zeros) : carried[0];
-    step(body, cell, scan_slice(scan, projected), next);
-    Tensor *output = next[0];
-    if (run->mask) {
-        Tensor *is_kept = scan_slice(scan, run->mask);
-        output = build_select(body, is_kept, output, run->zeroes_masked ? zeros : shown);
-        scan_next(scan, shown, output);
-        for (int i = 0; i < count; i++) next[i] = build_select(body, is_kept, next[i], carried[i]);
-    }
-    for (int i = 0; i < count; i++) scan_next(scan, carried[i], next[i]);
-    if (run->sequences) scan_collect(scan, output);
-    scan_end(scan);
-    for (int i = 0; i < count; i++) run->states[i] = scan_last(scan, carried[i]);
-    if (!run->sequences) return scan_last(scan, shown);
-    return run->backwards ? build_reverse(b, scan_stack(scan, output), 0)
-                          : scan_stack(scan, output);
+/* Time comes first, in the order in which the steps are taken. */
+static Tensor *run_cell(LayerCall *c, const Cell *cell, Recurrence *run) {
+    /* Unrolled and backwards, Keras zeroes the outputs by a mask that it has not reversed. */
+    bool zeroes_late = config_flag(c, "unroll", false) && run->reverse && run->sequence &&
+                       run->mask && run->zeroes_masked;
+    run->zeroes_masked &= !zeroes_late;
+    Tensor *y = build_recurrent(c->b, cell, run);
+    if (run->sequence && run->reverse) y = build_reverse(c->b, y, 0);
+    return zeroes_late ? build_select(c->b, run->mask, y, build_scalar(c->b, 0)) : y;
 }
 
-static Tensor *run_layer(LayerCall *c, Cell *cell, KerasLayer *owner) {
+static Tensor *run_layer(LayerCall *c, Cell cell) {
     Builder *b = c->b;
-    int time = !config_flag(c, "time_major", false), count = cell_kinds[cell->kind].states;
-    int64_t macc = c->row->macc;
-    read_cell(cell, owner, shape_last(c->x->shape));
-    Tensor *mask = step_mask(c);
-    Run run = {build_move_axis(b, c->x, time, 0),
-               mask ? build_move_axis(b, keras_mask_for(b, mask, c->x), time, 0) : NULL,
-               config_flag(c, "go_backwards", false), config_flag(c, "return_sequences", false),
-               .zeroes_masked = config_flag(c, "zero_output_for_mask", false)};
+    int time = !config_flag(c, "time_major", false), count = 1 + (cell.kind == CELL_LSTM);
+    Tensor *mask = step_mask(c), *kept[2] = {0};
+    Recurrence run = {
+        .steps = build_move_axis(b, c->x, time, 0),
+        .mask = mask ? build_move_axis(b, keras_mask_for(b, mask, c->x), time, 0) : NULL,
+        .zeroes_masked = config_flag(c, "zero_output_for_mask", false) && !call_is_tfjs(c),
+        .shows_state = call_is_tfjs(c),
+        .reverse = config_flag(c, "go_backwards", false),
+        .sequence = config_flag(c, "return_sequences", false),
+        .projects_ahead = true};
     Values given = initial_states(c);
     if (given.count && given.count != count)
         return builder_fail(b, "it has %d states, but is given %d", count, given.count);
     bool is_stateful = config_flag(c, "stateful", false);
     if (is_stateful && given.count) return builder_fail(b, "it is stateful, and is given a state");
-    Tensor *kept[2] = {0};
+    Shape state = SHAPE(run.steps->shape.dim[1], shape_last(cell.recurrent_weights->shape));
     for (int i = 0; i < count; i++) {
-        Shape shape = SHAPE(run.steps->shape.dim[1], cell->units);
-        run.states[i] = given.count ? build_cast(b, given.items[i].tensor, TYPE_F32)
-                                    : build_filled(b, TYPE_F32, shape, NO_QUANT, 0);
-        if (is_stateful) run.states[i] = kept[i] = build_state(b, run.states[i]);
+        if (given.count) run.states[i] = build_cast(b, given.items[i].tensor, TYPE_F32);
+        if (is_stateful)
+            run.states[i] = kept[i] = build_state(b, build_filled(b, TYPE_F32, state, NO_QUANT, 0));
     }
     if (builder_failed(b)) return c->x;
-    /* Unrolled and backwards, Keras zeroes the outputs by a mask that it has not reversed. */
-    bool zeroes_late = config_flag(c, "unroll", false) && run.backwards && run.sequences && mask &&
-                       run.zeroes_masked && !call_is_tfjs(c);
-    run.zeroes_masked &= !zeroes_late;
-    Tensor *y = run_cell(b, cell, &run);
-    if (zeroes_late) y = build_select(b, run.mask, y, build_scalar(b, 0));
+    /* ST counts the activations only as it does here. */
+    int64_t each = cell_macc(&cell) + (cell.kind == CELL_SIMPLE ? state.dim[1] : 0);
+    int64_t macc = size_add(c->row->macc, size_mul(shape_product(c->x->shape, 0, 2), each));
+    Tensor *y = run_cell(c, &cell, &run);
+    c->row->macc = macc;
     bool returns_states = config_flag(c, "return_state", false);
     for (int i = 0; i < count; i++) {
         if (is_stateful) build_update(b, kept[i], run.states[i]);
         if (returns_states) LIST_PUSH(b->region, c->outputs, (Value){.tensor = run.states[i]});
     }
-    int64_t each =
-        (int64_t)cell_kinds[cell->kind].gates * (shape_last(c->x->shape) + (int64_t)cell->units);
-    int64_t units = size_mul(shape_product(c->x->shape, 0, 2), cell->units);
-    c->row->macc = size_add(macc, size_mul(units, each + cell_kinds[cell->kind].extra_macc));
     config_ignore(c, "use_cudnn");
-    if (run.sequences) c->mask = mask && !call_is_tfjs(c) ? mask : c->inputs.items[0].mask;
-    return run.sequences ? build_move_axis(b, y, 0, time) : y;
+    if (run.sequence) c->mask = mask && !call_is_tfjs(c) ? mask : c->inputs.items[0].mask;
+    return run.sequence ? build_move_axis(b, y, 0, time) : y;
 }
 
 static Tensor *recurrent(LayerCall *c) {
     if (!call_has_rank(c, c->x, 3)) return c->x;
+    int32_t inputs = shape_last(c->x->shape);
     if (c->variant != CELL_OF_LAYER) {
         const char *name = keras_snake_case(c->b->region, cell_kinds[c->variant].class_name);
-        return run_layer(c, &(Cell){.c = c, .kind = (CellKind)c->variant},
-                         call_part(c, "cell", name));
+        return run_layer(c, read_cell(c, (CellKind)c->variant, call_part(c, "cell", name), inputs));
     }
     KerasLayer *layer = call_child(c, "cell", "cell");
     for (int kind = 0; layer && keras_is_in_library(layer->entry) && kind < COUNT_OF(cell_kinds);
@@ -211,7 +129,7 @@ static Tensor *recurrent(LayerCall *c) {
         LayerCall options = call_new(c, layer);
         layer->was_built = true;
         call_add_keywords(&options, layer->config, NULL, NULL);
-        Tensor *y = run_layer(c, &(Cell){.c = &options, .kind = (CellKind)kind}, layer);
+        Tensor *y = run_layer(c, read_cell(&options, (CellKind)kind, layer, inputs));
         call_apply_policy(&options, 0);
         call_refuse_unread(&options);
         /* tfjs repeats the cell's options in the layer's. */
@@ -241,8 +159,7 @@ static Values run_direction(LayerCall *c, bool is_backward, Values states) {
     add_keyword(&half, "initial_state", argument_from_values(c->b->region, states));
     bool sequences = json_is_true(keras_field(layer->config, "return_sequences"));
     bool backwards = json_is_true(keras_field(layer->config, "go_backwards"));
-    add_keyword(&half, "zero_output_for_mask",
-                (Argument){.json = json_boolean(sequences && !call_is_tfjs(c))});
+    add_keyword(&half, "zero_output_for_mask", (Argument){.json = json_boolean(sequences)});
     add_keyword(&half, "go_backwards",
                 (Argument){.json = json_boolean(backwards != (is_backward && !has_own))});
     if (json_is_true(keras_field(layer->config, "time_major")))
@@ -272,8 +189,8 @@ static Tensor *bidirectional(LayerCall *c) {
     if (stay_apart) return both[0];
     if (mode == MERGE_CONCAT) return build_concat(b, both, 2, -1);
     call_count(c, both[0], 1);
-    if (mode == MERGE_MUL) return multiply(b, both[0], both[1]);
-    Tensor *sum = add(b, both[0], both[1]);
+    if (mode == MERGE_MUL) return build_mul(b, both[0], both[1]);
+    Tensor *sum = build_add(b, both[0], both[1]);
     return mode == MERGE_SUM ? sum : build_binary_scalar(b, BINARY_MUL, sum, 0.5);
 }
 

@@ -58,10 +58,15 @@ static Tensor *cropping(LayerCall *c) {
     return pad_or_crop(c, "cropping", -1);
 }
 
-Tensor *keras_resize(LayerCall *c, Tensor *x, const char *method, int64_t height, int64_t width) {
+Tensor *keras_resize(LayerCall *c, Tensor *x, const char *method, int64_t height, int64_t width,
+                     bool keeps_type) {
     bool is_nearest = config_choice(c, method, "bilinear|nearest");
-    return build_resize(c->b, x, is_nearest ? RESIZE_NEAREST : RESIZE_LINEAR, height, width,
-                        SAMPLE_HALF_PIXEL);
+    Type type = keeps_type ? c->inputs.items[0].tensor->type : TYPE_F32;
+    x = build_resize(c->b, x, is_nearest ? RESIZE_NEAREST : RESIZE_LINEAR, height, width,
+                     SAMPLE_HALF_PIXEL);
+    if (type == TYPE_F32) return x;
+    if (type == TYPE_BOOL || type_size(type) > 2) call_refuse_integers(c);
+    return build_cast(c->b, build_unary(c->b, UNARY_ROUND, x), type);
 }
 
 static Tensor *up_sampling(LayerCall *c) {
@@ -109,7 +114,8 @@ static Tensor *fit_image(LayerCall *c) {
     } else {
         if (config_flag(c, "crop_to_aspect_ratio", c->variant == FIT_CROP))
             x = crop_to_aspect(c->b, x, height, width);
-        x = keras_resize(c, x, "interpolation", height, width);
+        x = keras_resize(c, x, "interpolation", height, width,
+                         c->variant == FIT_RESIZE && call_is_keras3(c));
     }
     return is_first ? build_move_axis(c->b, x, -1, 1) : x;
 }

@@ -117,7 +117,7 @@ static Tensor *conv_volume(Builder *b, const Space *s, Tensor *weights, Tensor *
         Tensor *frames = build_slice(b, x, 1, (int64_t)tap * s->dilation[0], depth, s->stride[0]);
         Tensor *y = build_conv(b, as_images(b, frames), depth_tap(b, weights, tap),
                                tap ? NULL : bias, attributes);
-        sum = tap ? build_binary(b, BINARY_ADD, sum, y) : y;
+        sum = tap ? build_add(b, sum, y) : y;
     }
     return as_volume(b, sum, s->x->shape.dim[0]);
 }
@@ -213,9 +213,9 @@ static Tensor *conv_transpose_volume(Builder *b, const Space *s, Tensor *weights
         int64_t shift = (int64_t)tap * s->dilation[0];
         y = pad_axis(b, y, 1, shift - s->before[0],
                      span_of(s, 0) - shift - s->stride[0] - s->after[0]);
-        sum = tap ? build_binary(b, BINARY_ADD, sum, y) : y;
+        sum = tap ? build_add(b, sum, y) : y;
     }
-    return bias ? build_binary(b, BINARY_ADD, sum, bias) : sum;
+    return bias ? build_add(b, sum, bias) : sum;
 }
 
 static Tensor *conv_transpose(LayerCall *c) {
@@ -283,8 +283,8 @@ static Tensor *global_pool(LayerCall *c, ReduceKind kind) {
     call_count(c, s.x, 1);
     if (mask) {
         mask = build_cast(b, keras_mask_for(b, mask, s.x), TYPE_F32);
-        y = build_reduce(b, REDUCE_SUM, build_binary(b, BINARY_MUL, s.x, mask), axes, keeps);
-        y = build_binary(b, BINARY_DIV, y, build_reduce(b, REDUCE_SUM, mask, axes, keeps));
+        y = build_reduce(b, REDUCE_SUM, build_mul(b, s.x, mask), axes, keeps);
+        y = build_div(b, y, build_reduce(b, REDUCE_SUM, mask, axes, keeps));
     } else {
         y = build_reduce(b, kind, s.x, axes, keeps);
     }

@@ -18,10 +18,8 @@ static Shape sizes_at(LayerCall *c, int position, const char *names) {
 }
 
 static Tensor *shape_of(LayerCall *c) {
-    int64_t sizes[LIMIT_RANK];
-    for (int k = 0; k < c->x->shape.rank; k++) sizes[k] = c->x->shape.dim[k];
     Type type = config_choice(c, "out_type", "int32|int64") ? TYPE_I64 : TYPE_I32;
-    return build_ints(c->b, type, sizes, c->x->shape.rank);
+    return build_sizes(c->b, type, c->x->shape);
 }
 
 static Tensor *reshape(LayerCall *c) {
@@ -46,14 +44,16 @@ static Tensor *swap_axes(LayerCall *c) {
     for (int k = 0; k < rank; k++) order[k] = k;
     int first = builder_axis(c->b, config_int(c, "axis1", 0), rank);
     int second = builder_axis(c->b, config_int(c, "axis2", 0), rank);
+    if (first == second) return call_pass(c);
     order[first] = second;
     order[second] = first;
     return build_transpose(c->b, c->x, order, rank);
 }
 
 static Tensor *move_axis(LayerCall *c) {
-    int64_t from = config_int(c, "source", 0);
-    return build_move_axis(c->b, c->x, from, config_int(c, "destination", 0));
+    int from = builder_axis(c->b, config_int(c, "source", 0), c->x->shape.rank);
+    int to = builder_axis(c->b, config_int(c, "destination", 0), c->x->shape.rank);
+    return from == to ? call_pass(c) : build_move_axis(c->b, c->x, from, to);
 }
 
 static Tensor *expand_dims(LayerCall *c) {
@@ -61,12 +61,8 @@ static Tensor *expand_dims(LayerCall *c) {
 }
 
 static Tensor *squeeze(LayerCall *c) {
-    unsigned axes = call_axes(c, 1);
-    bool is_all = !call_argument(c, 1, "axis");
-    Tensor *x = c->x;
-    for (int k = x->shape.rank; k-- > 0;)
-        if (axes >> k & 1 && (!is_all || x->shape.dim[k] == 1)) x = build_squeeze(c->b, x, k);
-    return x;
+    unsigned axes = argument_axes(c, call_argument(c, 1, "axis"), c->x->shape.rank, 0);
+    return build_squeeze_axes(c->b, c->x, axes);
 }
 
 static Tensor *flip(LayerCall *c) {
@@ -101,35 +97,31 @@ static Tensor *join(LayerCall *c) {
 }
 
 /* The first piece is the result, and the others are further outputs. */
-static Tensor *take_pieces(LayerCall *c, int axis, const int64_t *ends, int64_t count,
+static Tensor *take_pieces(LayerCall *c, int axis, const int64_t *sizes, int64_t count,
                            bool squeezes) {
-    Tensor *first = c->x;
-    int64_t size = c->x->shape.dim[axis];
-    for (int64_t i = 0, start = 0; i < count && !builder_failed(c->b); i++) {
-        int64_t end = !ends ? size / count * (i + 1) : i + 1 < count ? ends[i] : size;
-        Tensor *piece = build_slice_python(c->b, c->x, axis, start, end, 1);
-        if (squeezes) piece = build_squeeze(c->b, piece, axis);
-        if (i) LIST_PUSH(c->b->region, c->outputs, (Value){.tensor = piece});
-        if (!i) first = piece;
-        start = end;
+    Tensors pieces = build_split(c->b, c->x, axis, sizes, count);
+    for (int i = 0; i < pieces.count; i++) {
+        if (squeezes) pieces.items[i] = build_squeeze(c->b, pieces.items[i], axis);
+        if (i) LIST_PUSH(c->b->region, c->outputs, (Value){.tensor = pieces.items[i]});
     }
-    return first;
+    return pieces.count ? pieces.items[0] : c->x;
 }
 
 /* TensorFlow lists the sizes of the pieces, and Keras 3 the places between them. */
 static Tensor *split(LayerCall *c) {
     const Argument *how = call_argument(c, 1, "num_or_size_splits|indices_or_sections");
     int axis = builder_axis(c->b, call_axis(c, 2, 0), c->x->shape.rank), count = 0;
-    int64_t *values = argument_ints(c, how, &count), size = c->x->shape.dim[axis], rest = size;
+    int64_t *values = argument_ints(c, how, &count), size = c->x->shape.dim[axis], start = 0;
     if (!count) return argument_refuse(c, how);
-    if (!how->is_list)
-        return values[0] > 0 && size % values[0] == 0 ? take_pieces(c, axis, NULL, values[0], false)
-                                                      : argument_refuse(c, how);
-    if (call_is_keras3(c)) return take_pieces(c, axis, values, count + 1, false);
-    for (int i = 0; i < count; i++) rest -= MAX(saturate_i32(values[i]), 0);
-    for (int i = 0; i < count; i++)
-        values[i] = (i ? values[i - 1] : 0) + (values[i] < 0 ? rest : saturate_i32(values[i]));
-    return take_pieces(c, axis, values, count, false);
+    if (!how->is_list) return take_pieces(c, axis, NULL, values[0], false);
+    if (!call_is_keras3(c)) return take_pieces(c, axis, values, count, false);
+    int64_t *sizes = NEW_ARRAY(c->b->region, int64_t, count + 1);
+    for (int i = 0; i <= count; i++) {
+        int64_t end = i == count ? size : values[i] < 0 ? values[i] + size : MIN(values[i], size);
+        if (end < start) return argument_refuse(c, how);
+        start += sizes[i] = end - start;
+    }
+    return take_pieces(c, axis, sizes, count + 1, false);
 }
 
 static Tensor *unstack(LayerCall *c) {
@@ -202,12 +194,9 @@ static Tensor *resize(LayerCall *c) {
     config_refuse(c, "antialias|preserve_aspect_ratio|crop_to_aspect_ratio|pad_to_aspect_ratio");
     config_ignore(c, "fill_mode|fill_value");
     config_choice(c, "data_format", "channels_last");
-    /* TensorFlow interpolates integers into floats; Keras 3 casts them back. */
-    Type type = c->inputs.items[0].tensor->type;
     bool is_nearest = config_choice(c, "method|interpolation", "bilinear|nearest");
-    if (is_nearest ? type_size(type) > 2 : call_is_keras3(c)) call_refuse_integers(c);
-    Tensor *y = keras_resize(c, c->x, "method|interpolation", size.dim[0], size.dim[1]);
-    return is_nearest ? build_cast(c->b, y, type) : y;
+    return keras_resize(c, c->x, "method|interpolation", size.dim[0], size.dim[1],
+                        is_nearest || call_is_keras3(c));
 }
 
 static Tensor *move_blocks(LayerCall *c) {

@@ -8,26 +8,20 @@
 
 #define SECOND_OPERAND "y|x2|b|bias"
 
-enum { SWAPPED = 1 << 8, NEGATED = 1 << 9, LOGICAL = 1 << 10 };
-
-static void operands(LayerCall *c, const Argument *first, const Argument *second, Type type,
-                     Tensor **pair) {
-    for (int i = 0; i < 2; i++) pair[i] = argument_as(c, i ? second : first, type);
-}
+enum { LOGICAL = 1 << 8 };
 
 static Tensor *binary(LayerCall *c) {
     const Argument *first = call_argument(c, 0, FIRST_OPERAND),
                    *second = call_argument(c, 1, SECOND_OPERAND);
-    BinaryKind kind = (BinaryKind)(c->variant % SWAPPED);
-    bool swaps = c->variant & SWAPPED, adapts = kind < BINARY_EQUAL && kind != BINARY_FLOOR_MOD;
+    int kind = c->variant % LOGICAL;
+    bool adapts = kind < BINARY_EQUAL && kind != BINARY_FLOOR_MOD;
     Type type = c->variant & LOGICAL ? TYPE_BOOL
                 : kind == BINARY_DIV ? TYPE_F32
                                      : call_common_type(c, first, second, adapts);
-    Tensor *pair[2];
-    operands(c, first, second, type, pair);
-    Tensor *y = build_binary(c->b, kind, pair[swaps], pair[!swaps]);
-    call_count(c, y, 1);
-    return c->variant & NEGATED ? build_not(c->b, y) : y;
+    Tensor *x = argument_as(c, first, type);
+    Tensor *y = build_operation(c->b, kind, x, argument_as(c, second, type));
+    call_count(c, y, kind == OPERATION_SQUARED_DIFFERENCE ? 2 : 1);
+    return y;
 }
 
 static Tensor *bias_add(LayerCall *c) {
@@ -44,45 +38,17 @@ static Tensor *square(LayerCall *c) {
     Tensor *x = as_numbers(c, c->x);
     call_inputs_type(c);
     call_count(c, x, 1);
-    return build_binary(c->b, BINARY_MUL, x, x);
-}
-
-static Tensor *squared_difference(LayerCall *c) {
-    c->x = binary(c);
-    return square(c);
-}
-
-static Tensor *reciprocal(LayerCall *c) {
-    return build_binary(c->b, BINARY_DIV, build_scalar(c->b, 1), c->x);
+    return build_mul(c->b, x, x);
 }
 
 static Tensor *unary(LayerCall *c) {
-    call_count(c, c->x, c->variant < UNARY_SQRT ? 1 : 10);
+    if (c->variant < UNARY_COUNT) call_count(c, c->x, c->variant < UNARY_SQRT ? 1 : 10);
     if (config_int(c, "decimals", 0)) return argument_refuse(c, call_option(c, "decimals"));
-    return build_unary(c->b, (UnaryKind)c->variant, c->x);
-}
-
-/* Of floats, or exactly of integers. */
-static Tensor *exact_unary(LayerCall *c) {
-    Builder *b = c->b;
     Type type = call_inputs_type(c);
-    if (type == TYPE_F32) return unary(c);
-    if (config_int(c, "decimals", 0)) return argument_refuse(c, call_option(c, "decimals"));
-    bool is_unsigned = type == TYPE_U8 || type == TYPE_BOOL;
-    if (c->variant == UNARY_ROUND || (c->variant == UNARY_ABS && is_unsigned)) return c->x;
-    call_count(c, c->x, 1);
-    if (c->variant == UNARY_SIGN) return keras_clip(b, c->x, -1, 1);
-    Tensor *negated =
-        build_binary(b, BINARY_SUB, build_filled(b, type, (Shape){0}, NO_QUANT, 0), c->x);
-    return c->variant == UNARY_NEG ? negated : build_binary(b, BINARY_MAX, c->x, negated);
-}
-
-static Tensor *log_of_successor(LayerCall *c) {
-    return build_unary(c->b, UNARY_LOG, build_binary_scalar(c->b, BINARY_ADD, c->x, 1));
-}
-
-static Tensor *logical_not(LayerCall *c) {
-    return build_not(c->b, build_cast(c->b, c->x, TYPE_BOOL));
+    bool is_idle = c->variant == UNARY_ROUND ||
+                   (c->variant == UNARY_ABS && (type == TYPE_U8 || type == TYPE_BOOL));
+    if (type != TYPE_F32 && is_idle) return call_pass(c);
+    return build_function(c->b, function_of(c->variant), c->x);
 }
 
 static Tensor *activation(LayerCall *c) {
@@ -126,11 +92,12 @@ static Tensor *clip(LayerCall *c) {
 }
 
 static Tensor *where(LayerCall *c) {
-    Tensor *condition = call_mask(c, 0, "condition", NULL), *pair[2];
+    Tensor *condition = call_mask(c, 0, "condition", NULL);
     const Argument *yes = call_argument(c, 1, "x|x1"), *no = call_argument(c, 2, "y|x2");
     if (!condition || !yes || !no) return argument_refuse(c, NULL);
-    operands(c, yes, no, call_common_type(c, yes, no, true), pair);
-    return build_select(c->b, condition, pair[0], pair[1]);
+    Type type = call_common_type(c, yes, no, true);
+    Tensor *chosen = argument_as(c, yes, type);
+    return build_select(c->b, condition, chosen, argument_as(c, no, type));
 }
 
 static Tensor *cast(LayerCall *c) {
@@ -161,6 +128,11 @@ static Tensor *reduce(LayerCall *c) {
     return build_reduce(c->b, (ReduceKind)c->variant, c->x, call_axes(c, 1), keeps_axes(c));
 }
 
+static Tensor *mean(LayerCall *c) {
+    Tensor *y = reduce(c);
+    return call_axes(c, 1) ? y : call_pass(c);
+}
+
 /* Keras 3 adds and multiplies narrow integers in 32 bits. */
 static Tensor *accumulate(LayerCall *c) {
     Type type = call_inputs_type(c);
@@ -182,13 +154,10 @@ static Tensor *average(LayerCall *c) {
     if (weights->shape.rank != c->x->shape.rank) {
         if (weights->shape.rank != 1 || !axes || axes & (axes - 1))
             return argument_refuse(c, given);
-        Shape shape = c->x->shape;
-        for (int k = 0; k < shape.rank; k++) shape.dim[k] = axes >> k & 1 ? -1 : 1;
-        weights = build_reshape(b, weights, shape);
+        weights = build_along_axis(b, weights, __builtin_ctz(axes), c->x->shape.rank);
     }
-    Tensor *sum =
-        build_reduce(b, REDUCE_SUM, build_binary(b, BINARY_MUL, c->x, weights), axes, false);
-    return build_binary(b, BINARY_DIV, sum, build_reduce(b, REDUCE_SUM, weights, axes, false));
+    Tensor *sum = build_reduce(b, REDUCE_SUM, build_mul(b, c->x, weights), axes, false);
+    return build_div(b, sum, build_reduce(b, REDUCE_SUM, weights, axes, false));
 }
 
 static Tensor *reduce_flags(LayerCall *c) {
@@ -206,7 +175,7 @@ static Tensor *arg_reduce(LayerCall *c) {
 static Tensor *variance(LayerCall *c) {
     Builder *b = c->b;
     unsigned axes = call_axes(c, 1);
-    c->x = build_binary(b, BINARY_SUB, c->x, build_reduce(b, REDUCE_MEAN, c->x, axes, true));
+    c->x = build_sub(b, c->x, build_reduce(b, REDUCE_MEAN, c->x, axes, true));
     return build_unary(b, (UnaryKind)c->variant,
                        build_reduce(b, REDUCE_MEAN, square(c), axes, keeps_axes(c)));
 }
@@ -233,17 +202,16 @@ static Tensor *integer_matmul(Builder *b, Tensor *x, Tensor *y) {
     if (type_size(x->type) < 4 || x->shape.rank < 2 || y->shape.rank < 2)
         return builder_fail(b, "it multiplies %s by %s; cast them to float32 first",
                             tensor_text(b->region, x), tensor_text(b->region, y));
-    Tensor *terms =
-        build_binary(b, BINARY_MUL, build_expand_dims(b, x, -1), build_expand_dims(b, y, -3));
+    Tensor *terms = build_mul(b, build_expand_dims(b, x, -1), build_expand_dims(b, y, -3));
     return build_reduce(b, REDUCE_SUM, terms, 1u << builder_axis(b, -2, terms->shape.rank), false);
 }
 
 static Tensor *matmul(LayerCall *c) {
-    Tensor *pair[2];
     const Argument *first = call_argument(c, 0, FIRST_OPERAND),
                    *second = call_argument(c, 1, SECOND_OPERAND);
     Type type = call_common_type(c, first, second, false);
-    operands(c, first, second, type, pair);
+    Tensor *pair[2] = {argument_as(c, first, type)};
+    pair[1] = argument_as(c, second, type);
     if (config_flag(c, "transpose_a", false)) pair[0] = build_move_axis(c->b, pair[0], -1, -2);
     if (config_flag(c, "transpose_b", false)) pair[1] = build_move_axis(c->b, pair[1], -1, -2);
     config_refuse(c, "adjoint_a|adjoint_b");
@@ -287,28 +255,28 @@ const LayerKind keras_math_operations[] = {
     {"logical_or", binary, BINARY_MAX | LOGICAL, KEEPS_TYPE},
     {"equal", binary, BINARY_EQUAL, KEEPS_TYPE},
     {"eq", binary, BINARY_EQUAL, KEEPS_TYPE},
-    {"not_equal", binary, BINARY_EQUAL | NEGATED, KEEPS_TYPE},
-    {"ne", binary, BINARY_EQUAL | NEGATED, KEEPS_TYPE},
+    {"not_equal", binary, OPERATION_NOT_EQUAL, KEEPS_TYPE},
+    {"ne", binary, OPERATION_NOT_EQUAL, KEEPS_TYPE},
     {"less", binary, BINARY_LESS, KEEPS_TYPE},
     {"less_equal", binary, BINARY_LESS_EQUAL, KEEPS_TYPE},
-    {"greater", binary, BINARY_LESS | SWAPPED, KEEPS_TYPE},
-    {"greater_equal", binary, BINARY_LESS_EQUAL | SWAPPED, KEEPS_TYPE},
-    {"squared_difference", squared_difference, BINARY_SUB, KEEPS_TYPE},
+    {"greater", binary, OPERATION_GREATER, KEEPS_TYPE},
+    {"greater_equal", binary, OPERATION_GREATER_EQUAL, KEEPS_TYPE},
+    {"squared_difference", binary, OPERATION_SQUARED_DIFFERENCE, KEEPS_TYPE},
     {"square", square, 0, KEEPS_TYPE},
-    {"logical_not", logical_not, 0, KEEPS_TYPE},
-    {"reciprocal", reciprocal, 0, ONLY_FLOATS},
-    {"abs", exact_unary, UNARY_ABS, KEEPS_TYPE},
-    {"absolute", exact_unary, UNARY_ABS, KEEPS_TYPE},
-    {"negative", exact_unary, UNARY_NEG, KEEPS_TYPE},
-    {"sign", exact_unary, UNARY_SIGN, KEEPS_TYPE},
+    {"logical_not", unary, FUNCTION_NOT, KEEPS_TYPE},
+    {"reciprocal", unary, FUNCTION_RECIPROCAL, ONLY_FLOATS},
+    {"abs", unary, UNARY_ABS, KEEPS_TYPE},
+    {"absolute", unary, UNARY_ABS, KEEPS_TYPE},
+    {"negative", unary, UNARY_NEG, KEEPS_TYPE},
+    {"sign", unary, UNARY_SIGN, KEEPS_TYPE},
     {"floor", unary, UNARY_FLOOR, 0},
     {"ceil", unary, UNARY_CEIL, 0},
-    {"round", exact_unary, UNARY_ROUND, KEEPS_TYPE},
+    {"round", unary, UNARY_ROUND, KEEPS_TYPE},
     {"sqrt", unary, UNARY_SQRT, 0},
     {"rsqrt", unary, UNARY_RSQRT, 0},
     {"exp", unary, UNARY_EXP, 0},
     {"log", unary, UNARY_LOG, 0},
-    {"log1p", log_of_successor, 0, 0},
+    {"log1p", unary, FUNCTION_LOG1P, 0},
     {"sin", unary, UNARY_SIN, 0},
     {"cos", unary, UNARY_COS, 0},
     {"atan", unary, UNARY_ATAN, 0},
@@ -345,7 +313,7 @@ const LayerKind keras_math_operations[] = {
     {"sum", accumulate, REDUCE_SUM, KEEPS_TYPE},
     {"reduce_sum", reduce, REDUCE_SUM, KEEPS_TYPE},
     {"average", average, 0, 0},
-    {"mean", reduce, REDUCE_MEAN, 0},
+    {"mean", mean, REDUCE_MEAN, 0},
     {"reduce_mean", reduce, REDUCE_MEAN, KEEPS_TYPE},
     {"prod", accumulate, REDUCE_PRODUCT, KEEPS_TYPE},
     {"reduce_prod", reduce, REDUCE_PRODUCT, KEEPS_TYPE},

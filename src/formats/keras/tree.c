@@ -92,7 +92,7 @@ static bool is_operation(const KerasSource *source, const KerasLayer *layer) {
     const char *module = json_text_at(layer->entry, "module", NULL);
     if (module) return strstr(module, ".ops.") != NULL;
     return source->version >= 3 && !keras_field(layer->config, "trainable") &&
-           strcmp(layer->class_name, "SpatialDropout1D") != 0;
+           !starts_with(layer->class_name, "SpatialDropout");
 }
 
 static const char *class_of(const json_t *entry) {
