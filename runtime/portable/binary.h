@@ -116,6 +116,11 @@ KERNEL void binary_prelu_f32(const FloatPair *p, uint8_t *arena, int32_t begin, 
     COMBINE_FLOATS(x < 0 ? x * y : x);
 }
 
+KERNEL void binary_squared_difference_f32(const FloatPair *p, uint8_t *arena, int32_t begin,
+                                          int32_t end) {
+    COMBINE_FLOATS((x - y) * (x - y));
+}
+
 KERNEL void binary_equal_f32(const FloatPair *p, uint8_t *arena, int32_t begin, int32_t end) {
     COMPARE_FLOATS(x == y);
 }
@@ -170,6 +175,11 @@ KERNEL void binary_remainder_int(const IntegerPair *p, uint8_t *arena, int32_t b
 
 KERNEL void binary_prelu_int(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end) {
     COMBINE_INTEGERS(x < 0 ? wrapping_product(x, y) : x);
+}
+
+KERNEL void binary_squared_difference_int(const IntegerPair *p, uint8_t *arena, int32_t begin,
+                                          int32_t end) {
+    COMBINE_INTEGERS(integer_power(wrapping_sum(x, wrapping_product(y, -1)), 2));
 }
 
 KERNEL void binary_equal_int(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end) {

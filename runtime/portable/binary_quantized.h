@@ -1,4 +1,4 @@
-/* Sums, differences and products of quantised operands. */
+/* Sums, differences, their squares, and products of quantised operands. */
 #pragma once
 
 #include "binary.h"
@@ -30,10 +30,19 @@ INLINE int32_t pair_result(const QuantizedPair *p, int32_t value) {
     return clamp_i32(scaled, p->low - p->out.zero, p->high - p->out.zero) + p->out.zero;
 }
 
-INLINE int32_t pair_sum(const QuantizedPair *p, int32_t x, int32_t y) {
+INLINE int32_t pair_terms(const QuantizedPair *p, int32_t x, int32_t y) {
     x = rescale((x - p->a.zero) * (INT32_C(1) << p->shift), p->a.multiplier, p->a.exponent);
     y = rescale((y - p->b.zero) * (INT32_C(1) << p->shift), p->b.multiplier, p->b.exponent);
-    return pair_result(p, x + p->sign * y);
+    return x + p->sign * y;
+}
+
+INLINE int32_t pair_sum(const QuantizedPair *p, int32_t x, int32_t y) {
+    return pair_result(p, pair_terms(p, x, y));
+}
+
+INLINE int32_t pair_square(const QuantizedPair *p, int32_t x, int32_t y) {
+    const int32_t difference = pair_terms(p, x, y);
+    return pair_result(p, difference * difference);
 }
 
 INLINE int32_t pair_product(const QuantizedPair *p, int32_t x, int32_t y) {
@@ -50,6 +59,16 @@ KERNEL void binary_add_i8(const QuantizedPair *p, uint8_t *arena, int32_t begin,
 
 KERNEL void binary_add_i16(const QuantizedPair *p, uint8_t *arena, int32_t begin, int32_t end) {
     COMBINE_QUANTIZED(int16_t, pair_sum);
+}
+
+KERNEL void binary_squared_difference_i8(const QuantizedPair *p, uint8_t *arena, int32_t begin,
+                                         int32_t end) {
+    COMBINE_QUANTIZED(int8_t, pair_square);
+}
+
+KERNEL void binary_squared_difference_i16(const QuantizedPair *p, uint8_t *arena, int32_t begin,
+                                          int32_t end) {
+    COMBINE_QUANTIZED(int16_t, pair_square);
 }
 
 KERNEL void binary_mul_i8(const QuantizedPair *p, uint8_t *arena, int32_t begin, int32_t end) {

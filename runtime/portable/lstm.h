@@ -1,32 +1,23 @@
-/* One step of an integer LSTM, equal to TensorFlow Lite's bit for bit. Gates have 12 fraction bits
+/* The gates of an integer LSTM, equal to TensorFlow Lite's bit for bit. They have 12 fraction bits
  * before their functions and 15 after. A row is one sample of the batch. */
 #pragma once
 
-#include "dot.h"
 #include "fixed.h"
 
 /* The gates are input, forget, cell and output, in that order; with 3, the first is one minus the
- * second. A gate has a factor for its input and one for its recurrent sum, and the last factor is
- * the output's. `out` is the new output, then the new cell, both as int16. */
+ * second. The bounds are the next cell's; the factor and the zero point are the output's. */
 #define LSTM_FIELDS(X)          \
-    X(Rows, in)                 \
-    X(Rows, previous)           \
+    X(Rows, sums)               \
     X(Rows, cell)               \
     X(Rows, out)                \
-    X(int32_t, features)        \
     X(int32_t, units)           \
     X(int32_t, gates)           \
-    X(Int8s, weights)           \
-    X(Int8s, recurrent)         \
-    X(Int32s, bias)             \
-    X(Int32s, multipliers)      \
-    X(Int8s, exponents)         \
-    X(int32_t, in_zero)         \
-    X(int32_t, previous_zero)   \
-    X(int32_t, out_zero)        \
     X(int32_t, cell_whole_bits) \
     X(int32_t, cell_low)        \
-    X(int32_t, cell_high)
+    X(int32_t, cell_high)       \
+    X(int32_t, multiplier)      \
+    X(int32_t, exponent)        \
+    X(int32_t, zero)
 typedef struct {
     LSTM_FIELDS(FIELD)
 } Lstm;
@@ -74,37 +65,39 @@ INLINE int32_t tanh_q15(int32_t a, int32_t whole_bits) {
     return a < 0 ? -y : y;
 }
 
-KERNEL int32_t lstm_gate(const Lstm *p, const int8_t *in, const int8_t *previous, int32_t gate,
-                         int32_t unit) {
-    int32_t i = gate * p->units + unit;
-    uint32_t sum = dot_i8(in, p->in_zero, p->weights + i * p->features, 0, p->features);
-    int32_t y = rescale(add_wrapping((int32_t)sum, p->bias[i]), p->multipliers[2 * gate],
-                        p->exponents[2 * gate]);
-    sum = dot_i8(previous, p->previous_zero, p->recurrent + i * p->units, 0, p->units);
-    return saturate_q15(
-        add_wrapping(saturate_q15(y), rescale((int32_t)sum, p->multipliers[2 * gate + 1],
-                                              p->exponents[2 * gate + 1])));
+/* These two take gates that have been through their functions. Halves round away from zero. */
+INLINE int16_t lstm_next_cell(const Lstm *p, int32_t cell, int32_t admit, int32_t forget,
+                              int32_t fresh) {
+    const int32_t kept = forget * cell, added = admit * fresh, shift = 15 + p->cell_whole_bits;
+    const int32_t sum = ((kept + (kept >> 31) + (INT32_C(1) << 14)) >> 15) +
+                        ((added + (added >> 31) + (INT32_C(1) << (shift - 1))) >> shift);
+    return (int16_t)min_i32(max_i32(sum, p->cell_low), p->cell_high);
 }
 
-KERNEL void lstm_i8(const Lstm *p, uint8_t *arena, int32_t begin, int32_t end) {
+INLINE int8_t lstm_next_output(const Lstm *p, int32_t gate, int32_t squashed_cell) {
+    const int32_t y = rescale(gate * squashed_cell, p->multiplier, p->exponent);
+    return (int8_t)min_i32(max_i32(add_wrapping(y, p->zero), INT8_MIN), INT8_MAX);
+}
+
+KERNEL void lstm_cell_i16(const Lstm *p, uint8_t *arena, int32_t begin, int32_t end) {
     for (int32_t row = begin; row < end; row++) {
-        const int8_t *in = rows_in(arena, &p->in, row),
-                     *previous = rows_in(arena, &p->previous, row);
-        const int16_t *cells = rows_in(arena, &p->cell, row);
+        const int16_t *sums = rows_in(arena, &p->sums, row), *cell = rows_in(arena, &p->cell, row);
+        const int16_t *forgets = sums + (p->gates - 3) * p->units;
         int16_t *out = rows_out(arena, &p->out, row);
-        for (int32_t unit = 0, last = p->gates - 1; unit < p->units; unit++) {
-            int32_t forget = sigmoid_q15(lstm_gate(p, in, previous, last - 2, unit));
-            int32_t admit =
-                last == 3 ? sigmoid_q15(lstm_gate(p, in, previous, 0, unit)) : INT16_MAX - forget;
-            int32_t fresh = admit * tanh_q15(lstm_gate(p, in, previous, last - 1, unit), 3);
-            fresh = saturate_q15((int32_t)shift_rounding(fresh, 15 + p->cell_whole_bits));
-            int32_t cell = clamp_i32((int32_t)shift_rounding(forget * cells[unit], 15) + fresh,
-                                     p->cell_low, p->cell_high);
-            int32_t y = sigmoid_q15(lstm_gate(p, in, previous, last, unit)) *
-                        tanh_q15(cell, p->cell_whole_bits);
-            y = rescale(y, p->multipliers[2 * p->gates], p->exponents[2 * p->gates]);
-            out[unit] = (int16_t)clamp_i32(add_wrapping(y, p->out_zero), INT8_MIN, INT8_MAX);
-            out[p->units + unit] = (int16_t)cell;
+        for (int32_t i = 0; i < p->units; i++) {
+            const int32_t forget = sigmoid_q15(forgets[i]);
+            const int32_t admit = p->gates == 4 ? sigmoid_q15(sums[i]) : INT16_MAX - forget;
+            out[i] = lstm_next_cell(p, cell[i], admit, forget, tanh_q15(forgets[p->units + i], 3));
         }
+    }
+}
+
+KERNEL void lstm_output_i8(const Lstm *p, uint8_t *arena, int32_t begin, int32_t end) {
+    for (int32_t row = begin; row < end; row++) {
+        const int16_t *sums = rows_in(arena, &p->sums, row), *cell = rows_in(arena, &p->cell, row);
+        int8_t *out = rows_out(arena, &p->out, row);
+        for (int32_t i = 0; i < p->units; i++)
+            out[i] = lstm_next_output(p, sigmoid_q15(sums[(p->gates - 1) * p->units + i]),
+                                      tanh_q15(cell[i], p->cell_whole_bits));
     }
 }

@@ -51,6 +51,62 @@ KERNEL void layer_norm_f32(const Normalising *p, uint8_t *arena, int32_t begin, 
     FOR_EACH_VECTOR(float, float, standardise_floats);
 }
 
+/* A layer norm of integers that have `size` bytes. A value's distance from the mean becomes a
+ * number of deviations with 28 - 8 * size fraction bits; its product with a gain, shifted, has 8,
+ * as the offsets do. `epsilon` is in squared steps, times count^2. A deviation counts as at least a
+ * quarter of a step. */
+#define FIXED_NORM_FIELDS(X) \
+    X(Rows, in)              \
+    X(Rows, out)             \
+    X(int32_t, vectors)      \
+    X(int32_t, count)        \
+    X(float, epsilon)        \
+    X(Int32s, gains)         \
+    X(Int32s, offsets)       \
+    X(int32_t, shift)
+typedef struct {
+    FIXED_NORM_FIELDS(FIELD)
+} FixedNorm;
+
+/* The float operations are each rounded once, in any build, so every machine agrees. */
+INLINE void standardise_signed(const FixedNorm *p, const void *in, void *out, int32_t size) {
+    const int32_t count = p->count, unit = INT32_C(1) << (31 - 8 * size);
+    const int32_t highest = (INT32_C(1) << (8 * size - 1)) - 1;
+    int32_t sum = 0;
+    int64_t squares = 0;
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t x = load_signed(in, i, size);
+        sum += x;
+        squares += (int64_t)x * x;
+    }
+    const float root = sqrtf((float)(squares * count - (int64_t)sum * sum) + p->epsilon);
+    const float most = (float)count * 0x1p29f / root;
+    const int32_t factor = most < 0x1p31f ? (int32_t)most : INT32_MAX;
+    const int32_t mean = (int32_t)((int64_t)sum * unit / count);
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t distance = load_signed(in, i, size) * unit - mean;
+        const int32_t z = (int32_t)(((int64_t)distance * factor + ((int64_t)1 << 31)) >> 32);
+        const int32_t y = ((int32_t)((int64_t)z * p->gains[i] >> p->shift) + p->offsets[i]) >> 8;
+        store_signed(out, i, size, min_i32(max_i32(y, -highest - 1), highest));
+    }
+}
+
+INLINE void standardise_i8(const FixedNorm *p, const int8_t *in, int8_t *out) {
+    standardise_signed(p, in, out, 1);
+}
+
+INLINE void standardise_i16(const FixedNorm *p, const int16_t *in, int16_t *out) {
+    standardise_signed(p, in, out, 2);
+}
+
+KERNEL void layer_norm_i8(const FixedNorm *p, uint8_t *arena, int32_t begin, int32_t end) {
+    FOR_EACH_VECTOR(int8_t, int8_t, standardise_i8);
+}
+
+KERNEL void layer_norm_i16(const FixedNorm *p, uint8_t *arena, int32_t begin, int32_t end) {
+    FOR_EACH_VECTOR(int16_t, int16_t, standardise_i16);
+}
+
 /* From int8, exps[d] is the exponential d steps below the maximum, with 31 fraction bits; past
  * `entries` it is 0. From int16, `exps` and `reciprocals` are tables of 513 int16 to interpolate
  * in, and the factor scales a difference to the first. */
@@ -71,7 +127,8 @@ typedef struct {
 /* How far a positive number shifts left until its top bit is set. */
 INLINE int32_t leading_zeros(uint32_t value) {
     int32_t zeros = 0;
-    while (zeros < 31 && !(value << zeros >> 31)) zeros++;
+    for (int32_t bits = 16; bits; bits /= 2)
+        if (!(value >> (32 - bits))) zeros += bits, value <<= bits;
     return zeros;
 }
 
@@ -95,17 +152,23 @@ INLINE int32_t tabled_exp(const FixedSoftmax *p, int32_t below) {
     return below < p->entries ? ((const int32_t *)p->exps)[below] : 0;
 }
 
+/* Nothing here is negative, so a share's two roundings are one addend. */
 INLINE void softmax_bytes(const FixedSoftmax *p, const int8_t *in, void *out, int32_t size) {
-    int32_t top = largest_signed(in, p->count, 1), bits = 8 * size;
+    const int32_t top = largest_signed(in, p->count, 1), bits = 8 * size;
     int64_t total = 0;
-    for (int32_t i = 0; i < p->count; i++) total += shift_rounding(tabled_exp(p, top - in[i]), 12);
+    for (int32_t i = 0; i < p->count; i++)
+        total += ((uint32_t)tabled_exp(p, top - in[i]) + 2048) >> 12;
     int32_t excess = 0;
     for (; total > INT32_MAX; total >>= 1) excess++;
-    int32_t zeros = leading_zeros((uint32_t)total);
-    int32_t factor = reciprocal_q31((int32_t)(((uint32_t)total << zeros) - 0x80000000u));
+    const int32_t zeros = leading_zeros((uint32_t)total);
+    const int32_t wanted = 43 - bits - zeros + excess, shift = min_i32(wanted, 31);
+    const uint32_t factor =
+        wanted > 31 ? 0
+                    : (uint32_t)reciprocal_q31((int32_t)(((uint32_t)total << zeros) - 0x80000000u));
+    const uint64_t addend = (uint64_t)(UINT32_C(1) << (shift - 2)) << 32 | UINT32_C(1) << 30;
     for (int32_t i = 0; i < p->count; i++) {
-        int32_t share = multiply_q31(factor, tabled_exp(p, top - in[i]));
-        share = (int32_t)shift_rounding(share, 43 - bits - zeros + excess);
+        const uint64_t product = (uint64_t)factor * (uint32_t)tabled_exp(p, top - in[i]) + addend;
+        const int32_t share = (int32_t)(product >> 32) >> (shift - 1);
         store_signed(out, i, size,
                      min_i32(share, (INT32_C(1) << bits) - 1) - (INT32_C(1) << (bits - 1)));
     }

@@ -119,6 +119,7 @@ Problem problem_decode(Lowering *l, const struct PlanOptions *options) {
     case OP_REDUCE: decode_reduce(&p); break;
     case OP_UNARY: p.kind = (int)node->attributes.unary.kind; break;
     case OP_RESIZE: p.kind = (int)node->attributes.resize.kind; break;
+    case OP_LSTM: p.kind = (int)node->attributes.lstm.kind; break;
     case OP_TAPS: p.kind = (int)node->attributes.taps.kind; break;
     default: break;
     }

@@ -32,14 +32,16 @@ typedef enum {
     OP_BINARY,  /* a, b, broadcast */
     OP_CONVERT, /* x: cast, quantise, dequantise and requantise */
     OP_LOOKUP,  /* int8 x, a constant table of 256 values for x = -128 to 127 */
+    OP_CURVE,   /* int16 x: any function of it; see CurveAttributes */
     OP_CONV,    /* x, weights [out, height, width, in / groups], and maybe a bias [out] */
     OP_CONV_TRANSPOSE, /* the same */
     OP_MATMUL,         /* a [..., m, k], b [..., k, n], with equal leading axes */
+    OP_PROJECT,        /* a dense layer from int8 to int16; see below */
     OP_POOL,           /* x */
     OP_RESIZE,         /* x */
     OP_REDUCE,         /* x */
     OP_SOFTMAX,        /* x, along its last axis */
-    OP_LAYER_NORM,     /* float x, along its last axis: (x - mean) / sqrt(variance + epsilon) */
+    OP_LAYER_NORM,     /* x, along its last axis: (x - mean) / sqrt(variance + epsilon) */
     OP_TOP_K,          /* float x: the int32 indices of the k largest along the last axis, stable */
     OP_LSTM,           /* see LstmAttributes */
     OP_BATCH_NORM, /* x, gamma, beta, mean, variance, along the last axis; gone after freezing */
@@ -78,8 +80,8 @@ typedef enum {
     UNARY_COUNT
 } UnaryKind;
 
-/* On float32, int32 and int64; the first three also on quantised int8 and int16. Integers wrap, and
- * a division by zero gives 0. */
+/* On float32, int32 and int64; the first three and the squared difference also on quantised int8
+ * and int16. Integers wrap, and a division by zero gives 0. */
 typedef enum {
     BINARY_ADD,
     BINARY_SUB,
@@ -92,7 +94,8 @@ typedef enum {
     BINARY_FLOOR_MOD, /* has the divisor's sign */
     BINARY_REMAINDER, /* has the dividend's sign */
     BINARY_PRELU,     /* a, times b where a is below 0 */
-    BINARY_EQUAL,     /* from here on the result is bool */
+    BINARY_SQUARED_DIFFERENCE,
+    BINARY_EQUAL, /* from here on the result is bool */
     BINARY_LESS,
     BINARY_LESS_EQUAL,
     BINARY_COUNT
@@ -158,13 +161,31 @@ typedef struct {
     bool was_unsigned; /* int8 interpolates as uint8 does: in float, with ties up */
 } ResizeAttributes;
 
-/* One step of an int8 LSTM. The inputs are x [batch, features], the last output and the int16 cell
- * [batch, units], weights [gates, units, features], recurrent weights [gates, units, units] and a
- * bias [gates, units]. The result is the new output, under `quant`, beside the new cell, as plain
- * int16 [batch, 2 * units]. runtime/portable/lstm.h has the order of the gates. */
+enum { CURVE_PIECES = 512 };
+
+/* Straight lines between CURVE_PIECES + 1 knots, which are stored values of the result. They lie
+ * 2^bits apart, with the middle one at 0, along x * multiplier / 2^shift, which is rounded. */
 typedef struct {
-    const float *weight_scales; /* for each gate, of its weights and of its recurrent weights */
-    float cell_clip;            /* 0 for none */
+    const int16_t *knots;
+    int32_t multiplier, shift, bits;
+    bool halved;    /* the result is half of the line's height above INT16_MIN */
+    bool symmetric; /* below 0 ties round down, not up */
+} CurveAttributes;
+
+/* OP_PROJECT makes the sums of an integer recurrent layer. It takes int8 x [..., in], int8 weights
+ * [out, in] with no zero point, an int32 bias [out], and maybe an int16 tensor like its result,
+ * which is added before that saturates. It honours `quant` and `conv.float_product`. */
+
+#define LSTM_SUMS_QUANT ((Quant){.scale = 0x1p-12f})
+
+typedef enum { LSTM_NEXT_CELL, LSTM_NEXT_OUTPUT } LstmKind;
+
+/* The gates of an integer LSTM. The inputs are their sums, int16 [batch, gates * units] under
+ * LSTM_SUMS_QUANT, and the int16 cell [batch, units]. The result is the next cell; or, from that,
+ * the int8 output under `quant`. runtime/portable/lstm.h has the order of the gates. */
+typedef struct {
+    LstmKind kind;
+    float cell_clip; /* 0 for none */
 } LstmAttributes;
 
 /* Runs `body` `trips` times. The node's inputs, and the body's, are: `carried` initial values;
@@ -211,14 +232,20 @@ typedef struct {
         ConvAttributes conv;
         PoolAttributes pool;
         ResizeAttributes resize;
+        CurveAttributes curve;
         LstmAttributes lstm;
         ScanAttributes scan;
         TapsAttributes taps;
         GateAttributes gate;
         BinaryKind binary;
         bool scatter_adds;
-        float epsilon; /* layer norm */
-        int32_t k;     /* top k */
+        int32_t k; /* top k */
+        /* Of a layer norm. A quantised one goes on to a real gain and offset for each channel,
+         * where they are not NULL, and rounds once. */
+        struct {
+            float epsilon;
+            const float *gains, *offsets;
+        };
         struct {
             UnaryKind kind;
             float alpha;

@@ -30,6 +30,11 @@ double tensor_stored(const Tensor *tensor, int64_t index);
 double tensor_real(const Tensor *tensor, int64_t index);
 /* Whether it is a constant or parameter whose every element is stored as `value`. */
 bool tensor_is_all(const Tensor *tensor, double value);
+/* Whether it is a constant, with elements that are all stored alike. */
+static inline bool tensor_is_uniform(const Tensor *tensor) {
+    return tensor->role == ROLE_CONSTANT && tensor_count(tensor) &&
+           tensor_is_all(tensor, tensor_stored(tensor, 0));
+}
 /* Of floats, with a row for each index of the first axis: writes element c of row `first + i` to
  * to[c * step + i], for `count` rows. */
 void tensor_interleave_rows(const Tensor *tensor, int32_t first, int32_t count, float *to,

@@ -67,9 +67,12 @@ Requant lower_requant(Lowering *l, const Node *node, Factor factor) {
 AddFactors add_factors(const Node *node) {
     double a = node->inputs[0]->quant.scale, b = node->inputs[1]->quant.scale;
     double common = 2 * fmax(a, b);
-    int32_t shift = node->outputs[0]->type == TYPE_I16 ? 15 : 20;
+    bool squares = node->attributes.binary == BINARY_SQUARED_DIFFERENCE;
+    bool wide = node->outputs[0]->type == TYPE_I16;
+    int32_t shift = squares ? (wide ? 0 : 7) : wide ? 15 : 20;
+    double unit = ldexp(common, -shift);
     return (AddFactors){shift, factor_of(a / common), factor_of(b / common),
-                        factor_of(common / ldexp(node->outputs[0]->quant.scale, shift))};
+                        factor_of((squares ? unit * unit : unit) / node->outputs[0]->quant.scale)};
 }
 
 Factor reduce_factor(const Node *node) {

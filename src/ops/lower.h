@@ -90,7 +90,8 @@ int32_t dense_input_rows(const Node *node);
 /* The rows that a resize reads. */
 Reach resize_reach(const Node *node);
 
-/* A quantised add or subtract is rescale(rescale((a - zero) << shift, a) +- rescale(...), out). */
+/* A quantised add or subtract is rescale(rescale((a - zero) << shift, a) +- rescale(...), out).
+ * A squared difference squares what is then rescaled by `out`. */
 typedef struct {
     int32_t shift;
     Factor a, b, out;

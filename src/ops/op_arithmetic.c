@@ -36,20 +36,21 @@ DEFINE_LAYOUT(QuantizedPair, QUANTIZED_PAIR_FIELDS)
     X(LEAKY_RELU, leaky_relu, 12) \
     X(ELU, elu, 40)
 
-#define BINARIES(X)             \
-    X(ADD, add, 10)             \
-    X(SUB, sub, 10)             \
-    X(MUL, mul, 10)             \
-    X(DIV, div, 24)             \
-    X(MIN, min, 14)             \
-    X(MAX, max, 14)             \
-    X(POW, pow, 200)            \
-    X(FLOOR_DIV, floor_div, 34) \
-    X(FLOOR_MOD, floor_mod, 80) \
-    X(REMAINDER, remainder, 80) \
-    X(PRELU, prelu, 14)         \
-    X(EQUAL, equal, 8)          \
-    X(LESS, less, 8)            \
+#define BINARIES(X)                               \
+    X(ADD, add, 10)                               \
+    X(SUB, sub, 10)                               \
+    X(MUL, mul, 10)                               \
+    X(DIV, div, 24)                               \
+    X(MIN, min, 14)                               \
+    X(MAX, max, 14)                               \
+    X(POW, pow, 200)                              \
+    X(FLOOR_DIV, floor_div, 34)                   \
+    X(FLOOR_MOD, floor_mod, 80)                   \
+    X(REMAINDER, remainder, 80)                   \
+    X(PRELU, prelu, 14)                           \
+    X(SQUARED_DIFFERENCE, squared_difference, 12) \
+    X(EQUAL, equal, 8)                            \
+    X(LESS, less, 8)                              \
     X(LESS_EQUAL, less_equal, 8)
 
 #define UNARY_KERNEL(KIND, name, work) DEFINE_KERNEL(unary_##name, Unary)
@@ -59,6 +60,8 @@ UNARIES(UNARY_KERNEL)
 BINARIES(BINARY_KERNELS)
 DEFINE_KERNEL(binary_add_i8, QuantizedPair)
 DEFINE_KERNEL(binary_add_i16, QuantizedPair)
+DEFINE_KERNEL(binary_squared_difference_i8, QuantizedPair)
+DEFINE_KERNEL(binary_squared_difference_i16, QuantizedPair)
 DEFINE_KERNEL(binary_mul_i8, QuantizedPair)
 DEFINE_KERNEL(binary_mul_i16, QuantizedPair)
 
@@ -106,7 +109,9 @@ const Operator op_unary = {
     "unary", 1, 1, OP_ELEMENTWISE | OP_CLAMPS, infer_unary, lower_unary, describe_unary, NULL};
 
 static bool rescales(const Node *node) {
-    return node->attributes.binary <= BINARY_MUL && tensor_is_quantized(node->inputs[0]);
+    BinaryKind kind = node->attributes.binary;
+    return (kind <= BINARY_MUL || kind == BINARY_SQUARED_DIFFERENCE) &&
+           tensor_is_quantized(node->inputs[0]);
 }
 
 static bool infer_binary(const Inference *in) {
@@ -142,12 +147,17 @@ static void lower_operands(Lowering *l, Operands *o, double work) {
 }
 
 static void lower_rescaling(Lowering *l, int32_t rows) {
-    static const Kernel *const kernels[2][2] = {{&kernel_binary_add_i8, &kernel_binary_add_i16},
-                                                {&kernel_binary_mul_i8, &kernel_binary_mul_i16}};
+    static const Kernel *const kernels[][2] = {
+        [BINARY_ADD] = {&kernel_binary_add_i8, &kernel_binary_add_i16},
+        [BINARY_SUB] = {&kernel_binary_add_i8, &kernel_binary_add_i16},
+        [BINARY_MUL] = {&kernel_binary_mul_i8, &kernel_binary_mul_i16},
+        [BINARY_SQUARED_DIFFERENCE] = {&kernel_binary_squared_difference_i8,
+                                       &kernel_binary_squared_difference_i16}};
     const Node *node = l->node;
     Quant a = node->inputs[0]->quant, b = node->inputs[1]->quant, out = node->outputs[0]->quant;
-    bool multiplies = node->attributes.binary == BINARY_MUL;
-    QuantizedPair *p = lower_begin(l, kernels[multiplies][node->inputs[0]->type == TYPE_I16], rows);
+    BinaryKind kind = node->attributes.binary;
+    bool multiplies = kind == BINARY_MUL;
+    QuantizedPair *p = lower_begin(l, kernels[kind][node->inputs[0]->type == TYPE_I16], rows);
     AddFactors f = multiplies ? (AddFactors){.out = factor_of(a.scale * b.scale / out.scale)}
                               : add_factors(node);
     IntBounds bounds = int_bounds(node);
@@ -155,7 +165,7 @@ static void lower_rescaling(Lowering *l, int32_t rows) {
     p->b = (Scaling){b.zero, f.b.multiplier, f.b.exponent};
     p->out = (Scaling){out.zero, f.out.multiplier, f.out.exponent};
     p->shift = f.shift;
-    p->sign = node->attributes.binary == BINARY_SUB ? -1 : 1;
+    p->sign = kind == BINARY_ADD || multiplies ? 1 : -1;
     p->low = bounds.low;
     p->high = bounds.high;
     lower_operands(l, &p->operands, multiplies ? 25 : 50);

@@ -4,6 +4,9 @@
 
 DEFINE_LAYOUT(Normalising, NORMALISING_FIELDS)
 DEFINE_LAYOUT(FixedSoftmax, FIXED_SOFTMAX_FIELDS)
+DEFINE_LAYOUT(FixedNorm, FIXED_NORM_FIELDS)
+DEFINE_KERNEL(layer_norm_i8, FixedNorm)
+DEFINE_KERNEL(layer_norm_i16, FixedNorm)
 DEFINE_KERNEL(softmax_f32, Normalising)
 DEFINE_KERNEL(layer_norm_f32, Normalising)
 DEFINE_KERNEL(softmax_i8, FixedSoftmax)
@@ -125,11 +128,65 @@ static bool infer_floats(const Inference *in) {
     return infer_moved(in, x->shape);
 }
 
-static void lower_layer_norm(Lowering *l) {
-    lower_normalising(l, &kernel_layer_norm_f32, l->node->attributes.epsilon, 18);
+/* In the result's steps; NULL stands for `otherwise`. */
+static double channel_steps(const Node *node, const float *values, int32_t c, double otherwise) {
+    return (values ? values[c] : otherwise) / node->attributes.quant.scale;
 }
 
-const Operator op_layer_norm = {"layer_norm", 1, 1, 0, infer_floats, lower_layer_norm, NULL, NULL};
+static bool infer_layer_norm(const Inference *in) {
+    enum { LONGEST = 1 << 15, MOST_STEPS = 1 << 22 };
+    const Attributes *a = &in->node->attributes;
+    const Tensor *x = in->node->inputs[0];
+    int32_t count = shape_last(x->shape);
+    if (!is_signed_quantized(x)) return infer_floats(in);
+    REQUIRE(count <= LONGEST && a->epsilon >= 0,
+            "an integer layer norm takes at most %d channels, and no epsilon below 0", LONGEST);
+    if (!infer_check_quant(in, x->type, a->quant)) return false;
+    for (int32_t c = 0; c < count; c++)
+        REQUIRE(fabs(channel_steps(in->node, a->gains, c, 1)) * sqrt(count) +
+                        fabs(channel_steps(in->node, a->offsets, c, 0)) <
+                    MOST_STEPS,
+                "the result's scale, %g, is too small", a->quant.scale);
+    return infer_result(in, x->type, x->shape, a->quant);
+}
+
+static void lower_fixed_norm(Lowering *l) {
+    const Attributes *a = &l->node->attributes;
+    const Tensor *x = l->node->inputs[0];
+    FixedNorm *p =
+        lower_begin(l, x->type == TYPE_I8 ? &kernel_layer_norm_i8 : &kernel_layer_norm_i16,
+                    shape_rows(x->shape));
+    p->count = shape_last(x->shape);
+    p->vectors = (int32_t)tensor_count(x) / p->count / l->call->rows;
+    p->epsilon = (float)fmin(a->epsilon * pow(p->count / (double)x->quant.scale, 2), 0x1p100);
+    double largest = 1;
+    for (int32_t c = 0; c < p->count; c++)
+        largest = fmax(largest, fabs(channel_steps(l->node, a->gains, c, 1)));
+    int gain_bits = 29 - ilogb(largest);
+    int32_t *gains = NEW_ARRAY(l->region, int32_t, p->count);
+    int32_t *offsets = NEW_ARRAY(l->region, int32_t, p->count);
+    for (int32_t c = 0; c < p->count; c++) {
+        gains[c] = (int32_t)lround(ldexp(channel_steps(l->node, a->gains, c, 1), gain_bits));
+        offsets[c] =
+            (int32_t)lround(256 * (channel_steps(l->node, a->offsets, c, 0) + a->quant.zero + 0.5));
+    }
+    p->gains = lower_constant(l, TYPE_I32, gains, p->count);
+    p->offsets = lower_constant(l, TYPE_I32, offsets, p->count);
+    p->shift = 28 - 8 * type_size(x->type) + gain_bits - 8;
+    lower_read_rows(l, &p->in, x, true);
+    lower_write(l, &p->out);
+    lower_work(l, p->vectors * (300 + 45.0 * p->count));
+}
+
+static void lower_layer_norm(Lowering *l) {
+    if (l->node->inputs[0]->type == TYPE_F32)
+        lower_normalising(l, &kernel_layer_norm_f32, l->node->attributes.epsilon, 18);
+    else
+        lower_fixed_norm(l);
+}
+
+const Operator op_layer_norm = {"layer_norm",     1,    1,   0, infer_layer_norm,
+                                lower_layer_norm, NULL, NULL};
 
 static bool infer_batch_norm(const Inference *in) {
     Shape channels = SHAPE(shape_last(in->node->inputs[0]->shape));

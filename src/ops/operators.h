@@ -8,7 +8,7 @@
 extern const Operator op_reshape, op_copy, op_concat, op_pad, op_gather, op_scatter, op_select,
     op_unary, op_binary, op_convert, op_lookup, op_conv, op_conv_transpose, op_matmul, op_pool,
     op_resize, op_reduce, op_softmax, op_layer_norm, op_top_k, op_lstm, op_batch_norm, op_dropout,
-    op_scan, op_taps, op_gate;
+    op_scan, op_curve, op_project, op_taps, op_gate;
 
 DEFINE_LAYOUT(Extent, EXTENT_FIELDS)
 DEFINE_LAYOUT(Strides, STRIDES_FIELDS)

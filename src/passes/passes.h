@@ -19,6 +19,7 @@ typedef struct {
 
     bool plain; /* only what a graph needs in order to run: the reference for validation */
     int32_t channel_multiple; /* dead channels go only as far as leaves a multiple of this */
+    int32_t spare_bytes;      /* the largest tensor that a pass may add only to gain speed */
 } PassOptions;
 
 /* Each returns a graph, perhaps its argument, or NULL after an error. */
@@ -28,9 +29,9 @@ typedef const Graph *Pass(Region *region, const Graph *graph, const PassOptions 
 Pass run_passes;
 
 Pass freeze, fuse_quantized, tie_state, convert_edges, stream, loop_batches;
-Pass fuse_idioms, sink_transposes, sink_reshapes, merge_taps, fold_affine, fold_padding,
-    fuse_clamps, trim_unread, remove_dead_channels;
+Pass fuse_idioms, fuse_normalising, make_tables, sink_transposes, sink_reshapes, merge_taps,
+    fold_affine, fold_padding, fuse_clamps, trim_unread, remove_dead_channels;
 /* These trade speed against RAM, so the planner runs them, by level. */
-Pass unfold_transposed, sink_projections;
+Pass unfold_transposed, sink_projections, hoist_projections;
 /* It runs this one too, so that the quantiser sees whole layers. */
 Pass split_long_sums;

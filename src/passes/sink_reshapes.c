@@ -15,7 +15,9 @@ static Tensor *earlier_form(const Tensor *operand, Shape result) {
 }
 
 static Tensor *sink(Rewrite *r, const Node *node, Tensor **inputs) {
-    if (node->op != OP_UNARY && node->op != OP_BINARY && node->op != OP_LOOKUP) return NULL;
+    if (node->op != OP_UNARY && node->op != OP_BINARY && node->op != OP_LOOKUP &&
+        node->op != OP_CURVE)
+        return NULL;
     Shape result = node->outputs[0]->shape;
     int count = node->op == OP_BINARY ? 2 : 1;
     const Tensor *latest = NULL;

@@ -45,7 +45,7 @@ static bool is_along_last_axis(OpKind op) {
 }
 
 static bool is_mapping(OpKind op) {
-    return op == OP_UNARY || op == OP_CONVERT || op == OP_LOOKUP;
+    return op == OP_UNARY || op == OP_CONVERT || op == OP_LOOKUP || op == OP_CURVE;
 }
 
 static bool broadcasts(OpKind op) {

@@ -12,6 +12,8 @@
 #define BALANCED_SLACK 1.04
 
 enum { QUICK_MOVES = 400, THOROUGH_MOVES = 6000 };
+/* The bytes that even the fastest plan spends on one tensor that it could do without. */
+enum { DEVICE_SPARE = 96 << 10, HOST_SPARE = 16 << 20 };
 
 typedef struct {
     Draft *draft; /* NULL when there is none */
@@ -143,6 +145,9 @@ static Plan plan_level(Region *region, const Graph *graph, PlanOptions options, 
     options.level = level;
     Pass *trade = level == LEVEL_RAM ? sink_projections : unfold_transposed;
     if (!options.plain) graph = trade(region, graph, &(PassOptions){0}, error);
+    PassOptions spending = {.spare_bytes = options.target->cache_bytes ? HOST_SPARE : DEVICE_SPARE};
+    if (graph && !options.plain && level == LEVEL_TIME)
+        graph = hoist_projections(region, graph, &spending, error);
     if (graph) graph = split_long_sums(region, graph, &(PassOptions){0}, error);
     int orders = options.plain || (level == LEVEL_TIME && !options.ram_limit && !options.input_rows)
                      ? 1

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "build/encoded.h"
+#include "build/integer_layers.h"
 
 #define PICK_FROM(m, array) (array)[pick(m, 0, COUNT_OF(array) - 1)]
 
@@ -203,10 +204,10 @@ static Tensor *pool(Maker *m) {
 
 static Tensor *combined(Maker *m, BinaryKind kind, Tensor *x, Tensor *y) {
     Attributes a = {.binary = kind};
-    if (kind <= BINARY_MUL) a.quant = pick_quant(m, x->type);
+    if (kind <= BINARY_MUL || kind == BINARY_SQUARED_DIFFERENCE) a.quant = pick_quant(m, x->type);
     if (kind <= BINARY_MUL && (a.quant.scale > 0 || x->type == TYPE_F32)) a.clamp = pick_clamp(m);
     if (one_in(m, 3)) a.quant.scale = ldexpf(a.quant.scale, pick(m, -10, 6));
-    if (kind == BINARY_MUL) a.quant.scale *= 4;
+    if (kind >= BINARY_MUL) a.quant.scale *= 4;
     return build_node(m->b, OP_BINARY, &a, (Tensor *[]){x, y}, 2);
 }
 
@@ -292,7 +293,12 @@ static Tensor *softmax(Maker *m) {
 }
 
 static Tensor *layer_norm(Maker *m) {
-    return build_layer_norm(m->b, image(m, pick_channels(m) + 1), 3, 0.1f);
+    Tensor *x = image(m, pick_channels(m) + 1);
+    if (!tensor_is_quantized(x)) return build_layer_norm(m->b, x, 3, 0.1f);
+    Shape channels = SHAPE(shape_last(x->shape));
+    Tensor *gains = constant(m, TYPE_F32, channels, NO_QUANT);
+    Tensor *offsets = one_in(m, 3) ? NULL : constant(m, TYPE_F32, channels, NO_QUANT);
+    return build_layer_norm_quantized(m->b, x, 0.1f, gains, offsets, pick_quant(m, x->type));
 }
 
 static Tensor *matmul(Maker *m) {
@@ -304,21 +310,50 @@ static Tensor *matmul(Maker *m) {
     return build_matmul(m->b, x, y, quant);
 }
 
+static Tensor *curve(Maker *m) {
+    int16_t knots[CURVE_PIECES + 1];
+    fill_randomly(&m->random, TYPE_I16, knots, COUNT_OF(knots));
+    CurveAttributes c = EVEN_CURVE(knots);
+    if (!one_in(m, 3)) {
+        c.multiplier = pick(m, 1 << 14, INT16_MAX), c.shift = pick(m, 11, 16);
+        c.halved = one_in(m, 2), c.symmetric = !one_in(m, 4), c.bits = 8 + c.halved;
+        /* Half of the greatest height would round past the range. */
+        for (int i = 0; i <= CURVE_PIECES; i++) knots[i] = MIN(knots[i], INT16_MAX - 1);
+    }
+    return build_curve(m->b, any_image(m), c, pick_quant(m, TYPE_I16));
+}
+
+/* Some have a weight of -128, or factors above 1. */
+static Tensor *project(Maker *m) {
+    int32_t depth = one_in(m, 3) ? pick(m, 1, 700) : pick_channels(m), channels = pick_channels(m);
+    Shape shape = SHAPE(one_in(m, 2) ? 1 : pick(m, 2, 8), one_in(m, 4) ? pick(m, 2, 4) : 1, depth);
+    Tensor *x = input_of(m, TYPE_I8, shape, pick_quant(m, TYPE_I8));
+    int8_t *weights = builder_alloc(m->b, TYPE_I8, SHAPE(channels, depth));
+    float *scales = NEW_ARRAY(m->b->region, float, channels), most = one_in(m, 3) ? 4e-2f : 1e-3f;
+    int32_t least = one_in(m, 4) ? -128 : -127;
+    for (int32_t i = 0; weights && i < channels * depth; i++)
+        weights[i] = (int8_t)pick(m, least, 127);
+    for (int32_t c = 0; c < channels; c++)
+        scales[c] = one_in(m, 6) ? 0x1p-9f : random_uniform(&m->random, 1e-4f, most);
+    Quant quant = one_in(m, 4) ? (Quant){.scale = scales[0]} : (Quant){.scales = scales};
+    Tensor *bias = one_in(m, 2) ? constant(m, TYPE_I32, SHAPE(channels), NO_QUANT) : NULL;
+    shape.dim[2] = channels;
+    Tensor *addend = one_in(m, 2) ? input_of(m, TYPE_I16, shape, LSTM_SUMS_QUANT) : NULL;
+    return build_project(m->b, x,
+                         build_constant(m->b, TYPE_I8, SHAPE(channels, depth), quant, weights),
+                         bias, addend, LSTM_SUMS_QUANT);
+}
+
 static Tensor *lstm(Maker *m) {
-    int32_t batch = 1 + one_in(m, 4), units = pick_channels(m), features = pick(m, 1, 40),
-            gates = 4 - one_in(m, 4);
-    float *scales = NEW_ARRAY(m->b->region, float, 2 * gates);
-    for (int i = 0; i < 2 * gates; i++) scales[i] = random_uniform(&m->random, 5e-4f, 4e-3f);
-    Quant output = {.scale = 1.0f / 128, .zero = pick(m, -9, 9)};
-    Tensor *inputs[6];
-    inputs[0] = make_input(m, SHAPE(batch, features));
-    inputs[1] = input_of(m, TYPE_I8, SHAPE(batch, units), output);
-    inputs[2] =
+    int32_t batch = one_in(m, 2) ? 1 : pick(m, 2, 30), units = pick_channels(m);
+    Tensor *inputs[2];
+    inputs[0] = input_of(m, TYPE_I16, SHAPE(batch, (4 - one_in(m, 4)) * units), LSTM_SUMS_QUANT);
+    inputs[1] =
         input_of(m, TYPE_I16, SHAPE(batch, units), (Quant){.scale = ldexpf(1, -pick(m, 9, 15))});
-    inputs[3] = constant(m, TYPE_I8, SHAPE(gates, units, features), NO_QUANT);
-    inputs[4] = constant(m, TYPE_I8, SHAPE(gates, units, units), NO_QUANT);
-    inputs[5] = constant(m, TYPE_I32, SHAPE(gates, units), NO_QUANT);
-    Attributes a = {.quant = output, .lstm = {scales, one_in(m, 2) ? 10 : 0}};
+    Attributes a = {.quant.scale =
+                        one_in(m, 2) ? 0x1p-7f : random_uniform(&m->random, 2e-3f, 8e-3f)};
+    a.quant.zero = pick(m, -9, 9);
+    a.lstm = (LstmAttributes){(LstmKind)m->kind, one_in(m, 2) ? 10 : 0};
     return build_node(m->b, OP_LSTM, &a, inputs, COUNT_OF(inputs));
 }
 
@@ -399,7 +434,9 @@ static const struct {
     [OP_REDUCE] = {reduce, REDUCE_COUNT},
     [OP_SOFTMAX] = {softmax, 1},
     [OP_LAYER_NORM] = {layer_norm, 1},
-    [OP_LSTM] = {lstm, 1},
+    [OP_CURVE] = {curve, 1},
+    [OP_PROJECT] = {project, 1},
+    [OP_LSTM] = {lstm, LSTM_NEXT_OUTPUT + 1},
     [OP_TAPS] = {taps, TAPS_ROUTE + 1},
     [OP_GATE] = {gate, 1},
 };

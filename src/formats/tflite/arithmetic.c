@@ -55,18 +55,16 @@ Tensor *tflite_binary(Op *op) {
                         build_with_quant(op->b, op->in[1], op->quant));
 }
 
-/* An operand less its zero point, moved `shift` bits up, times `factor`. */
-static Tensor *widened(Op *op, int input, int shift, double factor) {
-    Tensor *x =
-        build_binary_scalar(op->b, BINARY_MUL, tflite_centred(op->b, op->in[input]), 1 << shift);
-    return tflite_rescale(op->b, x, factor, TYPE_I32, NO_QUANT);
+/* An operand's real value, with 8 fraction bits. */
+static Tensor *widened(Op *op, int input) {
+    Tensor *x = build_binary_scalar(op->b, BINARY_MUL, tflite_centred(op->b, op->in[input]), 256);
+    return tflite_rescale(op->b, x, op->in[input]->quant.scale, TYPE_I32, NO_QUANT);
 }
 
-/* Quantised operands are compared as real values with 8 fraction bits. */
 Tensor *tflite_compare(Op *op) {
     if (!is_quantized(op)) return plain(op);
-    Tensor *x = widened(op, 0, 8, op->in[0]->quant.scale);
-    return build_operation(op->b, op->info->kind, x, widened(op, 1, 8, op->in[1]->quant.scale));
+    Tensor *x = widened(op, 0);
+    return build_operation(op->b, op->info->kind, x, widened(op, 1));
 }
 
 Tensor *tflite_add_n(Op *op) {
@@ -87,16 +85,10 @@ Tensor *tflite_square(Op *op) {
 }
 
 Tensor *tflite_squared_difference(Op *op) {
-    Builder *b = op->b;
     if (!is_quantized(op)) return plain(op);
     if (!tflite_all_quantized(op)) return NULL;
-    int shift = op->type == TYPE_I8 ? 7 : 0;
-    double first = op->in[0]->quant.scale, second = op->in[1]->quant.scale,
-           unit = 2 * fmax(first, second);
-    Tensor *x = widened(op, 0, shift, first / unit);
-    x = build_sub(b, x, widened(op, 1, shift, second / unit));
-    return tflite_rescale(b, build_mul(b, x, x), unit * unit / ldexp(op->quant.scale, 2 * shift),
-                          op->type, op->quant);
+    return build_binary_quantized(op->b, BINARY_SQUARED_DIFFERENCE, op->in[0], op->in[1], op->quant,
+                                  NO_CLAMP);
 }
 
 Tensor *tflite_reduce(Op *op) {

@@ -1,39 +1,19 @@
 /* Functions of an int16 tensor, in TFLite's arithmetic: a rescaling, or straight lines between the
  * entries of a table. */
 #include "base/arithmetic.h"
+#include "build/integer_layers.h"
 #include "formats/tflite/operators.h"
 
 #include <stdlib.h>
-
-enum { PIECES = 512 };
-
-/* Piece i covers 2^bits values of the argument from i << bits. Its line starts at starts[i] and
- * rises by slopes[i] for each, and the result drops the line's last `shift` bits. */
-typedef struct {
-    int32_t starts[PIECES], slopes[PIECES];
-    int bits, shift;
-} Lines;
-
-static Tensor *follow_lines(Op *op, const Lines *lines, Tensor *argument) {
-    Builder *b = op->b;
-    Tensor *piece = build_binary_scalar(b, BINARY_DIV, argument, 1 << lines->bits);
-    Tensor *along = build_binary_scalar(b, BINARY_REMAINDER, argument, 1 << lines->bits);
-    Tensor *starts = build_constant(b, TYPE_I32, SHAPE(PIECES), NO_QUANT, lines->starts);
-    Tensor *slopes = build_constant(b, TYPE_I32, SHAPE(PIECES), NO_QUANT, lines->slopes);
-    Tensor *y = build_mul(b, build_gather(b, slopes, piece, 0, 0), along);
-    y = build_add(b, y, build_gather(b, starts, piece, 0, 0));
-    y = build_binary_scalar(b, BINARY_FLOOR_DIV, y, 1 << lines->shift);
-    return build_with_quant(b, build_cast(b, y, TYPE_I16), op->quant);
-}
 
 /* Each entry is moved by half the error that its line would have midway. A build of TFLite that
  * does not fuse multiply-adds has a step of difference in about one entry in 200. */
 static int32_t table_entry(const Op *op, int kind, int i) {
     float in = op->in[0]->quant.scale, out = op->quant.scale;
-    float low = in * INT16_MIN, high = in * INT16_MAX, step = (high - low) / PIECES;
+    float low = in * INT16_MIN, high = in * INT16_MAX, step = (high - low) / CURVE_PIECES;
     float gain = 65536 / (out * UINT16_MAX), x = fmaf((float)i, step, low);
-    float value = roundf(tflite_real_function(op, kind, i < PIECES ? x : high) * gain);
-    if (i < PIECES) {
+    float value = roundf(tflite_real_function(op, kind, i < CURVE_PIECES ? x : high) * gain);
+    if (i < CURVE_PIECES) {
         float next = tflite_real_function(op, kind, fmaf((float)(i + 1), step, low));
         float middle = roundf(tflite_real_function(op, kind, x + step / 2) * gain);
         float bias = roundf((roundf(fmaf(next, gain, value) / 2) - middle) / 2);
@@ -43,15 +23,9 @@ static int32_t table_entry(const Op *op, int kind, int i) {
 }
 
 static Tensor *tabulated(Op *op, int kind) {
-    Lines *lines = NEW(op->b->region, Lines);
-    lines->bits = lines->shift = 7;
-    for (int i = 0; i < PIECES; i++) {
-        int32_t entry = table_entry(op, kind, i);
-        lines->starts[i] = entry * 128 + 64;
-        lines->slopes[i] = table_entry(op, kind, i + 1) - entry;
-    }
-    Tensor *x = tflite_centred(op->b, op->in[0]);
-    return follow_lines(op, lines, build_binary_scalar(op->b, BINARY_SUB, x, INT16_MIN));
+    int16_t knots[CURVE_PIECES + 1];
+    for (int i = 0; i <= CURVE_PIECES; i++) knots[i] = (int16_t)table_entry(op, kind, i);
+    return build_curve(op->b, op->in[0], EVEN_CURVE(knots), op->quant);
 }
 
 /* TFLite's sigmoid(i / 24) with 16 fraction bits: the real value rounded down, plus these. */
@@ -81,22 +55,12 @@ static Tensor *sigmoid_or_tanh(Op *op, bool is_tanh) {
     if (multiplier > INT16_MAX) return builder_fail(b, "its input's scale is too large");
     for (; multiplier <= INT16_MAX / 2.0 && shift < 30; shift++) multiplier *= 2;
 
-    Lines *lines = NEW(b->region, Lines);
-    lines->bits = is_tanh ? 8 : 9;
-    lines->shift = is_tanh ? 8 : 10;
-    for (int i = -PIECES / 2; i < PIECES / 2; i++) {
-        int32_t highest = is_tanh ? 65535 : 65534, knot = sigmoid_knot(i, highest);
-        lines->starts[i + PIECES / 2] = (knot - (is_tanh ? 32768 : 0)) * (1 << lines->bits) +
-                                        (1 << (lines->shift - 1)) - (i < 0);
-        lines->slopes[i + PIECES / 2] = sigmoid_knot(i + 1, highest) - knot;
-    }
-    Tensor *x = build_binary_scalar(b, BINARY_MUL, tflite_centred(b, op->in[0]), floor(multiplier));
-    x = build_binary_scalar(b, BINARY_FLOOR_DIV,
-                            build_binary_scalar(b, BINARY_ADD, x, 1 << shift >> 1), 1 << shift);
-    x = build_binary_scalar(b, BINARY_MAX,
-                            build_binary_scalar(b, BINARY_ADD, x, PIECES / 2 << lines->bits), 0);
-    return follow_lines(op, lines,
-                        build_binary_scalar(b, BINARY_MIN, x, (PIECES << lines->bits) - 1));
+    int16_t knots[CURVE_PIECES + 1];
+    for (int i = 0; i <= CURVE_PIECES; i++)
+        knots[i] = (int16_t)(sigmoid_knot(i - CURVE_PIECES / 2, is_tanh ? 65535 : 65534) - 32768);
+    CurveAttributes curve = {knots,           (int32_t)multiplier, shift,
+                             is_tanh ? 8 : 9, .halved = !is_tanh,  .symmetric = true};
+    return build_curve(b, op->in[0], curve, op->quant);
 }
 
 static Tensor *rescaled(Op *op, Tensor *x, float factor) {

@@ -1,6 +1,7 @@
 /* LSTM, RNN and SVDF. Their state lies in input tensors that are marked as variables. */
 #include "build/recurrent.h"
 #include "base/arithmetic.h"
+#include "build/integer_layers.h"
 #include "formats/tflite/operators.h"
 
 /* The state in an input, as [batch, size]. */
@@ -90,19 +91,22 @@ static Cell float_lstm(Op *op) {
     return cell;
 }
 
-/* The inputs from `first` on, one for each gate, as one constant. */
-static Tensor *stack_gates(Op *op, Builder *b, int first, float *scales) {
+/* The same in an int8 LSTM, whose biases need no scales. */
+static Tensor *join_integer_gates(Op *op, Builder *b, int first) {
     Tensor *pieces[LSTM_GATES];
     int count = 0;
     for (int i = first + !op->in[LSTM_WEIGHTS]; i < first + LSTM_GATES; i++) {
-        if (!tflite_is_present(op, i)) return builder_fail(op->b, "a gate is missing");
-        Quant quant = op->in[i]->quant;
-        if (scales && (!(quant.scale > 0) || quant.zero))
-            builder_fail(op->b, "its input %d needs one scale and no zero point", i);
-        if (scales) scales[2 * count] = quant.scale;
-        pieces[count++] = build_with_quant(b, op->in[i], NO_QUANT);
+        if (!tflite_is_present(op, i)) return builder_fail(b, "a gate is missing");
+        Tensor *gate = op->in[i];
+        if (first == LSTM_BIASES)
+            gate = build_with_quant(b, gate, NO_QUANT);
+        else if (!(gate->quant.scale > 0) || gate->quant.zero)
+            return builder_fail(b, "its input %d needs one scale and no zero point", i);
+        if (count && !shape_equal(gate->shape, pieces[0]->shape))
+            return builder_fail(b, "its gates differ in size");
+        pieces[count++] = gate;
     }
-    return build_stack(b, pieces, count, 0);
+    return build_gates(b, pieces, count);
 }
 
 static void integer_lstm_step(void *context, Builder *b, Tensor *x, Tensor **states) {
@@ -114,20 +118,14 @@ static void integer_lstm_step(void *context, Builder *b, Tensor *x, Tensor **sta
     const Declared *hidden =
         tflite_declared(op->scope->file, op->scope->subgraph, flat_int_at(intermediates, HIDDEN));
     if (!hidden) return;
-    float *scales = NEW_ARRAY(b->region, float, 2 * LSTM_GATES);
-    Tensor *inputs[6] = {x, states[0], states[1]};
-    inputs[3] = stack_gates(op, b, LSTM_WEIGHTS, scales);
-    inputs[4] = stack_gates(op, b, LSTM_RECURRENT, scales + 1);
-    inputs[5] = stack_gates(op, b, LSTM_BIASES, NULL);
-    Attributes attributes = {.quant = hidden->quant,
-                             .lstm = {scales, flat_float(op->options, LSTM_CELL_CLIP)}};
-    Tensor *both = build_node(b, OP_LSTM, &attributes, inputs, COUNT_OF(inputs));
-    int32_t units = shape_last(states[1]->shape);
-    for (int i = 0; i < 2; i++) {
-        Tensor *part = build_cast(b, build_slice(b, both, 1, i * units, units, 1), states[i]->type);
-        states[i] = build_with_quant(b, part, states[i]->quant);
-    }
-    op->macc = tensor_count(inputs[3]) + tensor_count(inputs[4]) + 5 * (int64_t)units;
+    IntegerLstm lstm = {.cell_clip = flat_float(op->options, LSTM_CELL_CLIP),
+                        .output = hidden->quant};
+    lstm.weights = join_integer_gates(op, b, LSTM_WEIGHTS);
+    lstm.recurrent_weights = join_integer_gates(op, b, LSTM_RECURRENT);
+    lstm.bias = join_integer_gates(op, b, LSTM_BIASES);
+    build_integer_lstm_step(b, &lstm, x, states);
+    op->macc = tensor_count(lstm.weights) + tensor_count(lstm.recurrent_weights) +
+               5 * (int64_t)shape_last(states[1]->shape);
 }
 
 static bool is_plain_lstm(const Op *op) {
