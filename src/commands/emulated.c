@@ -11,7 +11,8 @@ bool run_emulated(const Job *job, const Program *program, Batch inputs, Batch *o
                      .program = program,
                      .inputs = inputs.data,
                      .outputs = outputs->data,
-                     .samples = inputs.count};
+                     .samples = inputs.count,
+                     .restarts = inputs.restarts};
     return emulator_run(job->region, &run, figures, job->error);
 }
 

@@ -24,7 +24,7 @@ typedef struct {
     LearnerOptions learner;
     TrainerOptions trainer;
     Strings targets;
-    const char *data, *label_column;
+    const char *data;
     bool keeps_order;
 } TrainOptions;
 

@@ -1,4 +1,5 @@
-#include "commands/job.h"
+#include "commands/windows.h"
+#include "compile/samples.h"
 #include "report/results.h"
 
 #define OUTPUT_NAME "output_%d.npy"
@@ -8,14 +9,20 @@ void command_run(Job *job) {
     const Options *options = job->options;
     const Program *program = job_compile(job, (Purpose){.default_target = "host"});
     Batch inputs, outputs;
-    if (!program || !job_read_inputs(job, program, options->inputs, "input", &inputs)) return;
+    SampleSource source;
+    if (!program || !read_inputs_from(region, job->model, program->graph, &options->compile,
+                                      options->inputs, "input", &inputs, &source, job->error))
+        return;
     const char *folder = options->output;
     const Ports *ports = &program->graph->outputs;
     for (int k = 0; folder && k < ports->count; k++)
         if (!job_may_write(job, folder, region_format(region, OUTPUT_NAME, k))) return;
     if (!invoke_batch(region, program, inputs, &outputs, options->compile.progress, job->error))
         return;
-    report_results(job->report, ports, outputs.data, outputs.count, !folder && options->json);
+    if (source.recording)
+        report_windows(job, source.recording, ports, outputs);
+    else
+        report_results(job->report, ports, outputs.data, outputs.count, !folder && options->json);
     job_add_outputs(job, program, outputs);
     OutputFiles files = {0};
     for (int k = 0; folder && k < ports->count; k++) {

@@ -1,6 +1,7 @@
 #include "commands/recipe.h"
 
 #include "compile/samples.h"
+#include "data/recording.h"
 #include "os/file.h"
 #include "report/table.h"
 
@@ -14,17 +15,16 @@ static bool open_labelled(Job *job, const Learner *learner, Dataset *dataset) {
     if (graph->inputs.count != 1 || graph->outputs.count != 1)
         return FAIL(job->error,
                     "--data is for a model with one input and one output\n  give -i and --targets");
-    LabelledData data = {job->options->train.data, job->options->train.label_column,
-                         input_format(job->region, graph, 0, &job->options->compile),
-                         output_format(job->region, graph, 0),
-                         loss_has_classes(learner->recipe.losses.items)};
+    LabelledData data = {
+        job->options->train.data, input_format(job->region, graph, 0, &job->options->compile),
+        output_format(job->region, graph, 0), loss_has_classes(learner->recipe.losses.items)};
     return dataset_open_labelled(job->region, &data, dataset, job->error);
 }
 
 static bool open_files(Job *job, const Graph *graph, Dataset *dataset) {
     Region *region = job->region;
     Strings inputs = job->options->inputs, targets = job->options->train.targets;
-    if (!inputs.count || !targets.count || job->options->train.label_column)
+    if (!inputs.count || !targets.count || job->options->compile.recording.label_column)
         return FAIL(
             job->error,
             "the training data is not given in full\n  give -i and --targets, or else --data");
@@ -43,7 +43,8 @@ static bool open_files(Job *job, const Graph *graph, Dataset *dataset) {
     return true;
 }
 
-/* The model takes on the names of the data's classes and columns, unless it has its own. */
+/* The model takes on the names of the data's classes and columns, unless it has its own, and a
+ * recording's rate. */
 static bool open_dataset(Job *job, const Learner *learner, Dataset *dataset) {
     const Graph *graph = learner->graph;
     if (!(job->options->train.data ? open_labelled(job, learner, dataset)
@@ -52,9 +53,12 @@ static bool open_dataset(Job *job, const Learner *learner, Dataset *dataset) {
         return false;
     }
     if (dataset->labels.count) graph->outputs.items[0].labels = dataset->labels;
-    for (int i = 0; i < graph->inputs.count; i++)
-        if (!graph->inputs.items[i].labels.count)
-            graph->inputs.items[i].labels = dataset_column_names(dataset, i);
+    for (int i = 0; i < graph->inputs.count; i++) {
+        Port *port = &graph->inputs.items[i];
+        const Recording *recording = dataset->columns.items[i].source.recording;
+        if (!port->labels.count) port->labels = dataset_column_names(dataset, i);
+        if (recording) port->sample_rate = recording->rate;
+    }
     for (int k = 0; k < graph->outputs.count; k++)
         dataset->columns.items[graph->inputs.count + k].is_binary =
             learner->recipe.losses.items[k].kind == LOSS_BINARY;

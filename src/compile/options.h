@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/target.h"
+#include "data/samples.h"
 #include "formats/import.h"
 #include "quantize/shrink.h"
 
@@ -42,6 +43,7 @@ typedef struct {
     Compression compression;
     Strings calibration;
     PixelRange pixels;
+    RecordingOptions recording;
     ChannelPosition input_channels, output_channels;
     const char *pools; /* sizes, or the path of ST's file of them */
     int32_t input_alignment, output_alignment;

@@ -1,6 +1,7 @@
 #include "compile/samples.h"
 
 #include "base/text.h"
+#include "data/recording.h"
 
 #include <string.h>
 #include <strings.h>
@@ -28,7 +29,8 @@ static SampleFormat port_format(Region *region, const Ports *ports, int index, c
 Port with_input_range(const Port *input, const CompileOptions *options) {
     Port port = *input;
     double low = options->pixels.low, high = options->pixels.high;
-    if (low == high) return port;
+    if (port.sample_rate == 0) port.sample_rate = options->recording.rate;
+    if (low == high || port.sample_rate > 0) return port;
     port.has_pixel_map = true;
     for (int c = 0; c < COUNT_OF(port.gain); c++) {
         port.gain[c] = (float)((high - low) / 255);
@@ -43,6 +45,11 @@ SampleFormat input_format(Region *region, const Graph *graph, int index,
     SampleFormat format = port_format(region, &graph->inputs, index, "input");
     format.has_pixel_map = port.has_pixel_map;
     format.bgr = port.bgr;
+    format.sample_rate = port.sample_rate;
+    format.channels = port.channels;
+    format.recording = options->recording;
+    format.recording.low = options->pixels.low;
+    format.recording.high = options->pixels.high;
     memcpy(format.gain, port.gain, sizeof format.gain);
     memcpy(format.offset, port.offset, sizeof format.offset);
     return format;
@@ -79,19 +86,43 @@ static Shape source_shape(const Model *model, const char *name) {
     return (Shape){0};
 }
 
-bool read_inputs(Region *region, const Model *model, const Graph *graph,
-                 const CompileOptions *options, Strings paths, const char *flag, Batch *batch,
-                 Error *error) {
+static SampleFormat format_for(Region *region, const Model *model, const Graph *graph, int index,
+                               const CompileOptions *options, const char *flag) {
+    SampleFormat format = input_format(region, graph, index, options);
+    if (options->passes.stream_axis >= 0) {
+        format.window = source_shape(model, format.key);
+        format.window_axis = options->passes.stream_axis;
+    }
+    for (int k = 0; !format.classes.count && k < graph->outputs.count; k++)
+        format.classes = graph->outputs.items[k].labels;
+    /* Calibration may come in another form than the samples that the flags describe. */
+    format.recording.where_they_fit = strcmp(flag, "calibration") == 0;
+    if (format.recording.where_they_fit && format.recording.columns.count)
+        format.recording.label_column = NULL;
+    return format;
+}
+
+/* What a model remembers of one clip has no bearing on the next. */
+static const bool *clip_starts(Region *region, const Recording *recording) {
+    bool *starts = NEW_ARRAY(region, bool, recording->count);
+    for (int i = 0; i < recording->clips.count; i++) starts[recording->clips.items[i].first] = true;
+    return starts;
+}
+
+bool read_inputs_from(Region *region, const Model *model, const Graph *graph,
+                      const CompileOptions *options, Strings paths, const char *flag, Batch *batch,
+                      SampleSource *first, Error *error) {
     spread_paths(region, &paths, &graph->inputs, flag, error);
-    *batch = (Batch){NEW_ARRAY(region, void *, paths.count), 1};
+    *batch = (Batch){.data = NEW_ARRAY(region, void *, paths.count), .count = 1};
+    *first = (SampleSource){0};
     for (int i = 0; i < paths.count && !error->failed; i++) {
-        SampleFormat format = input_format(region, graph, i, options);
-        if (options->passes.stream_axis >= 0) {
-            format.window = source_shape(model, format.key);
-            format.window_axis = options->passes.stream_axis;
-        }
+        SampleFormat format = format_for(region, model, graph, i, options, flag);
+        Region *scope = region_child(region);
+        SampleSource source;
         Samples samples;
-        if (!samples_read(region, paths.items[i], &format, &samples, error)) break;
+        if (!samples_open(scope, paths.items[i], &format, &source, error) ||
+            !samples_load(region, &source, &samples, error))
+            break;
         if (i && samples.count != batch->count)
             error_set(error,
                       "%s: holds %lld samples, and %s holds %lld\n  give every input the same "
@@ -100,7 +131,19 @@ bool read_inputs(Region *region, const Model *model, const Graph *graph,
                       (long long)batch->count);
         batch->data[i] = samples.data;
         batch->count = samples.count;
+        if (i || (source.array && !source.labels))
+            region_free(scope);
+        else
+            *first = source;
     }
+    if (first->recording && !error->failed) batch->restarts = clip_starts(region, first->recording);
     error_classify(error, ERROR_DATA);
     return !error->failed;
+}
+
+bool read_inputs(Region *region, const Model *model, const Graph *graph,
+                 const CompileOptions *options, Strings paths, const char *flag, Batch *batch,
+                 Error *error) {
+    return read_inputs_from(region, model, graph, options, paths, flag, batch, &(SampleSource){0},
+                            error);
 }

@@ -6,7 +6,7 @@
 
 /* `name` is for messages. */
 SampleFormat tensor_format(const Tensor *tensor, const char *name);
-/* These two have the pixel map that --input-range or the model gives. */
+/* These two have the pixel map and the sample rate that the flags or the model give. */
 Port with_input_range(const Port *input, const CompileOptions *options);
 SampleFormat input_format(Region *region, const Graph *graph, int index,
                           const CompileOptions *options);
@@ -20,3 +20,7 @@ bool spread_paths(Region *region, Strings *paths, const Ports *ports, const char
 bool read_inputs(Region *region, const Model *model, const Graph *graph,
                  const CompileOptions *options, Strings paths, const char *flag, Batch *batch,
                  Error *error);
+/* The same, and what the first input's samples were read from: zeros if that is a plain array. */
+bool read_inputs_from(Region *region, const Model *model, const Graph *graph,
+                      const CompileOptions *options, Strings paths, const char *flag, Batch *batch,
+                      SampleSource *first, Error *error);

@@ -156,10 +156,11 @@ static bool refuse_frames(Region *region, const Array *array, const SampleFormat
                 array_shape_text(region, array), format->name, shape_text(region, format->window));
 }
 
-static void cut_windows(Array *array, const SampleFormat *format) {
+/* False if the array is no stack of windows. */
+static bool cut_windows(Array *array, const SampleFormat *format) {
     Shape window = format->window;
     Blocks have = blocks_of(array->dim, array->rank), want = shape_blocks(window);
-    if (array->lines || !is_stack_of(&have, &want)) return;
+    if (array->lines || !is_stack_of(&have, &want)) return false;
     /* With no axes of size 1 left, the array's are the window's, perhaps after one that counts. */
     int rank = 0, first = have.count - want.count, time = first;
     for (int axis = 0; axis < array->rank; axis++) {
@@ -169,7 +170,7 @@ static void cut_windows(Array *array, const SampleFormat *format) {
     }
     array->rank = rank;
     for (int axis = 0; axis < format->window_axis; axis++) time += window.dim[axis] > 1;
-    if (window.dim[format->window_axis] == 1) return;
+    if (window.dim[format->window_axis] == 1) return false;
     int64_t steps = array->dim[time], stride = array->stride[time];
     for (; time > first; time--) {
         array->dim[time] = array->dim[time - 1];
@@ -177,6 +178,7 @@ static void cut_windows(Array *array, const SampleFormat *format) {
     }
     array->dim[first] = steps;
     array->stride[first] = stride;
+    return true;
 }
 
 static bool fit_shape(Region *region, const Array *array, const SampleFormat *format,
@@ -239,10 +241,10 @@ static bool fit_type(const Array *array, const SampleFormat *format, Error *erro
 bool array_fit(Region *region, Array *array, const SampleFormat *format, Error *error) {
     if (!array_count(array)) return FAIL(error, "holds no samples\n  give at least one");
     if (format->window_axis < format->window.rank) {
-        if (shape_count(format->shape) != shape_count(format->window))
-            cut_windows(array, format);
-        else if (!refuse_frames(region, array, format, error))
-            return false;
+        bool is_whole = shape_count(format->shape) == shape_count(format->window);
+        if (is_whole && !refuse_frames(region, array, format, error)) return false;
+        if (!is_whole && cut_windows(array, format) && shape_count(format->shape) == 1)
+            return fit_type(array, format, error);
     }
     return fit_shape(region, array, format, error) && fit_type(array, format, error);
 }

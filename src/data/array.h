@@ -18,6 +18,7 @@ typedef struct Array {
     int64_t dim[ARRAY_RANK], stride[ARRAY_RANK]; /* strides count elements */
     const int32_t *lines;                        /* of a CSV file: each row's line in it */
     Strings columns;                             /* and its columns' names, if it has them */
+    Strings times;                               /* and the cells of a clock that is left out */
     bool may_be_split_decimals;                  /* its two columns may be one, as in 21,5 */
     bool stored;                                 /* floats that stand for quantised integers */
 } Array;

@@ -53,6 +53,17 @@ bool cell_is_error(const char *cell) {
            strcmp(name, "YOK") == 0;
 }
 
+bool cell_heads_times(const char *cell) {
+    static const char *const words[] = {"t",  "time",   "timestamp", "datetime", "date",   "ts",
+                                        "ms", "millis", "micros",    "seconds",  "elapsed"};
+    cell += strspn(cell, "# ");
+    size_t length = strcspn(cell, " _([");
+    for (int i = 0; i < COUNT_OF(words); i++)
+        if (strlen(words[i]) == length && strncasecmp(cell, words[i], length) == 0)
+            return length > 2 || cell[length] != '_';
+    return false;
+}
+
 bool cell_is_missing(const char *cell) {
     static const char *const words[] = {"NA",   "N/A", "n.a.",    "<NA>",      "NaN", "NaT", "NULL",
                                         "None", "nil", "missing", "undefined", "\\N", "?",   "—"};

@@ -26,17 +26,17 @@ int classes_number(Region *region, Strings classes, Strings names, Array *number
     return -1;
 }
 
-bool classes_of_images(Region *region, const char *folder, Strings images, Strings *names,
-                       Error *error) {
+bool classes_of_files(Region *region, const char *folder, Strings files, Strings *names,
+                      Error *error) {
     size_t prefix = strlen(path_join(region, folder, ""));
     *names = (Strings){0};
-    for (int i = 0; i < images.count; i++) {
-        const char *inside = images.items[i] + prefix, *slash = strchr(inside, '/');
+    for (int i = 0; i < files.count; i++) {
+        const char *inside = files.items[i] + prefix, *slash = strchr(inside, '/');
         if (!slash)
             return FAIL(error,
-                        "%s: lies in no class's folder\n  put each image in a subfolder named "
+                        "%s: lies in no class's folder\n  put each file in a subfolder named "
                         "after its class",
-                        images.items[i]);
+                        files.items[i]);
         LIST_PUSH(region, *names,
                   printable(region, region_string(region, inside, (size_t)(slash - inside))));
     }

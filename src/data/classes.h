@@ -6,6 +6,6 @@
 /* The numbers of `names`, as [count, 1]. Returns the place of the first name that is none of the
  * `classes`, or -1. */
 int classes_number(Region *region, Strings classes, Strings names, Array *numbers);
-/* For each image of a folder, the name of the subfolder that it lies in. */
-bool classes_of_images(Region *region, const char *folder, Strings images, Strings *names,
-                       Error *error);
+/* For each file of a folder, the name of the subfolder that it lies in. */
+bool classes_of_files(Region *region, const char *folder, Strings files, Strings *names,
+                      Error *error);

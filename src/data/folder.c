@@ -1,7 +1,9 @@
-/* Finds the pictures in a folder. One of a kind that cannot be read is listed too: it is an error,
- * and not a sample fewer. */
-#include "data/image.h"
+/* A picture or a sound of a kind that cannot be read is listed too: it is an error, and not a
+ * sample fewer. */
+#include "data/folder.h"
 
+#include "data/image.h"
+#include "data/sound.h"
 #include "os/file.h"
 
 #include <string.h>
@@ -29,10 +31,21 @@ bool image_is_named(const char *path) {
                          "dng cr2 cr3 nef arw orf rw2 raf");
 }
 
+/* FOLDER_KINDS for a file that holds no samples. */
+static FolderKind kind_of(const char *path, bool is_hidden) {
+    uint8_t bytes[SIGNATURE_BYTES];
+    if (!is_hidden && image_is_named(path)) return FOLDER_IMAGES;
+    if (!is_hidden && sound_is_named(path)) return FOLDER_SOUNDS;
+    Bytes start = {bytes, file_peek(path, bytes, sizeof bytes)};
+    if (has_signature(start)) return FOLDER_IMAGES;
+    if (sound_is_at_start(start)) return FOLDER_SOUNDS;
+    return !is_hidden && has_extension(path, "csv tsv") ? FOLDER_LOGS : FOLDER_KINDS;
+}
+
 /* Hidden folders are other programs' caches, and macOS gives its hidden notes on a picture the
  * picture's own ending. */
-static bool list_images(Region *region, const char *folder, int depth, Strings *paths,
-                        Error *error) {
+static bool list_files(Region *region, const char *folder, int depth, Strings by_kind[],
+                       Error *error) {
     Strings names;
     if (depth > DEEPEST_FOLDER)
         return FAIL(error, "%s: lies more than the limit of %d folders deep", folder,
@@ -41,20 +54,24 @@ static bool list_images(Region *region, const char *folder, int depth, Strings *
     for (int i = 0; i < names.count; i++) {
         const char *path = path_join(region, folder, names.items[i]);
         bool is_hidden = names.items[i][0] == '.';
-        uint8_t start[SIGNATURE_BYTES];
-        if (path_is_folder(path)) {
-            if (!is_hidden && !list_images(region, path, depth + 1, paths, error)) return false;
-        } else if ((!is_hidden && image_is_named(path)) ||
-                   has_signature((Bytes){start, file_peek(path, start, sizeof start)})) {
+        if (!path_is_folder(path)) {
+            Strings *paths = &by_kind[kind_of(path, is_hidden)];
             LIST_PUSH(region, *paths, path);
+        } else if (!is_hidden && !list_files(region, path, depth + 1, by_kind, error)) {
+            return false;
         }
     }
     return true;
 }
 
-bool images_list(Region *region, const char *folder, Strings *paths, Error *error) {
-    *paths = (Strings){0};
-    return list_images(region, folder, 0, paths, error) &&
-           (paths->count ||
-            FAIL(error, "%s: the folder holds no images\n  put .png or .jpg files in it", folder));
+bool folder_samples(Region *region, const char *folder, FolderKind *kind, Strings *paths,
+                    Error *error) {
+    Strings by_kind[FOLDER_KINDS + 1] = {0};
+    if (!list_files(region, folder, 0, by_kind, error)) return false;
+    if (!by_kind[*kind].count) *kind = by_kind[FOLDER_IMAGES].count ? FOLDER_IMAGES : FOLDER_SOUNDS;
+    *paths = by_kind[*kind];
+    return paths->count ||
+           FAIL(error, "%s: the folder holds no images or sounds\n  %s", folder,
+                by_kind[FOLDER_LOGS].count ? "for its CSV logs, give --window"
+                                           : "put .png, .jpg, .wav or .flac files in it");
 }

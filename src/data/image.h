@@ -21,9 +21,6 @@ bool image_allocate(Region *region, Image *image, int64_t width, int64_t height,
 bool has_extension(const char *path, const char *list);
 /* Whether the path has the ending of any kind of picture, read here or not. */
 bool image_is_named(const char *path);
-/* The pictures in a folder and its subfolders, sorted by name; at least one. This message does name
- * the folder. */
-bool images_list(Region *region, const char *folder, Strings *paths, Error *error);
 
 /* From an EXIF block that starts with "Exif"; 1 if it says nothing. */
 int image_orientation(Bytes exif);

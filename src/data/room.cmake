@@ -1,2 +1,3 @@
 pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libpng libjpeg libexif)
-target_link_libraries(ingot_settings INTERFACE PkgConfig::PICTURES)
+pkg_check_modules(SOUNDS REQUIRED IMPORTED_TARGET sndfile soxr)
+target_link_libraries(ingot_settings INTERFACE PkgConfig::PICTURES PkgConfig::SOUNDS)

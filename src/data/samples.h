@@ -6,6 +6,16 @@
 #include "base/element.h"
 #include "base/file.h"
 
+/* What the user says of sounds and logs. Zeros for what is not said. */
+typedef struct {
+    double rate;              /* the model's, in frames a second */
+    int32_t window, hop;      /* in frames */
+    Strings columns;          /* of a CSV file: headings, or numbers from 1 */
+    const char *label_column; /* the same */
+    double low, high;         /* what a sound's -1 and 1 become */
+    bool where_they_fit;      /* they may be meant for another file than this */
+} RecordingOptions;
+
 /* What one sample must be. */
 typedef struct {
     const char *name; /* for messages, such as "input 'audio'" */
@@ -30,6 +40,11 @@ typedef struct {
      * samples along `window_axis`. */
     Shape window;
     int window_axis;
+    /* As the model states them, or 0. */
+    double sample_rate;
+    int32_t channels;
+    RecordingOptions recording;
+    Strings classes; /* the model's, which a label column may name */
 } SampleFormat;
 
 typedef struct {
@@ -37,7 +52,8 @@ typedef struct {
     int64_t count;
 } Samples;
 
-/* `path` is a .npy, .npz, raw, CSV, PNG or JPEG file, or a folder of images. */
+/* `path` is a .npy, .npz, raw, CSV, PNG, JPEG, WAV or FLAC file, or a folder of images, sounds or
+ * logs. */
 bool samples_read(Region *region, const char *path, const SampleFormat *format, Samples *samples,
                   Error *error);
 
@@ -46,9 +62,11 @@ typedef struct {
     const char *path;
     SampleFormat format;
     int64_t count;
-    Strings images;            /* their paths, if the samples are images */
-    Bytes image;               /* the contents of one that is given alone, since it may be a pipe */
-    const struct Array *array; /* if they are not */
+    Strings images; /* their paths, if the samples are images */
+    Bytes image;    /* the contents of one that is given alone, since it may be a pipe */
+    const struct Recording *recording; /* if they are cut from sounds or logs */
+    const struct Array *array;         /* if they are neither */
+    const struct Table *labels;        /* from a label column: see labels.h */
 } SampleSource;
 
 bool samples_open(Region *region, const char *path, const SampleFormat *format,
@@ -57,14 +75,23 @@ bool samples_open(Region *region, const char *path, const SampleFormat *format,
 bool samples_get(Region *region, const SampleSource *source, int64_t index, void *sample,
                  Error *error);
 
+/* All of them. */
+bool samples_load(Region *region, const SampleSource *source, Samples *samples, Error *error);
+/* The file that each sample of a folder comes from. */
+Strings samples_files(Region *region, const SampleSource *source);
+
 /* Whether the path holds the output which `format` describes, beside its inputs: a .npz with an
- * array for it, or a folder whose subfolders are named after its classes. */
+ * array for it. */
 bool samples_hold_expected(Region *region, const char *path, const SampleFormat *format);
 /* Expected results for `count` samples: either whole outputs, or one class for each sample,
  * which become one-hot rows. Always float32, in real units. `*are_labels` tells whether they are
  * classes (numbers, names or one-hot rows) and not values to be matched. */
 bool samples_read_expected(Region *region, const char *path, const SampleFormat *format,
                            int64_t count, Samples *samples, bool *are_labels, Error *error);
+
+/* The same, from the labels that the source carries: its label column, or else its subfolders. */
+bool samples_labelled(Region *region, const SampleSource *source, const SampleFormat *format,
+                      Samples *samples, bool *are_labels, Error *error);
 
 /* The bytes of a .npy file of shape (count, shape...). */
 Bytes samples_as_npy(Region *region, Type type, Shape shape, Samples samples);

@@ -17,7 +17,7 @@ typedef struct {
     int32_t gap;       /* the line of an empty row just before it, or 0 */
 } TableRow;
 
-typedef struct {
+typedef struct Table {
     LIST(TableRow) rows; /* without comments and empty rows */
     char separator;
     bool has_header;       /* the first row is known to be one, even if it holds numbers */
@@ -64,5 +64,7 @@ void cells_index(const TableRow *row, const char **cells, int32_t count);
 bool cell_number(const Table *table, const char *cell, double *value);
 /* What a spreadsheet shows in place of a result, in any language: #N/A, #DIV/0!, ####, Err:502. */
 bool cell_is_error(const char *cell);
-/* That, or a word for a missing value. */
+/* Whether a heading is that of a clock: time, Timestamp, t (s), millis... */
+bool cell_heads_times(const char *cell);
+/* An error value, or a word for a missing value. */
 bool cell_is_missing(const char *cell);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -178,6 +179,13 @@ static bool look_for_names(Region *region, const Table *table, const SampleForma
         return true;
     }
     if (!headings && take_by_name(region, &table->comment, names, layout)) return true;
+    if (format->recording.columns.count && !widest)
+        return FAIL(error, "has no header, so no column '%s'\n  give --columns as numbers from 1",
+                    printable(region, names.items[0]));
+    if (format->recording.columns.count)
+        return FAIL(error, "line %d: exactly one column must be headed '%s'\n  correct --columns",
+                    widest->line,
+                    printable(region, find_names(region, widest, names, false, layout)));
     if (!widest || widest->width < MIN(names.count, rows[headings].width) ||
         (widest->width == 1 && names.count > 1))
         return true;
@@ -185,6 +193,30 @@ static bool look_for_names(Region *region, const Table *table, const SampleForma
                 "line %d: exactly one column must be headed '%s', as when the model was trained\n  "
                 "correct the headings, or remove the line to take the columns in their order",
                 widest->line, find_names(region, widest, names, false, layout));
+}
+
+static bool are_places(Strings columns) {
+    for (int i = 0; i < columns.count; i++)
+        if (!*columns.items[i] || columns.items[i][strspn(columns.items[i], "0123456789")])
+            return false;
+    return columns.count;
+}
+
+static bool take_by_place(Region *region, const Table *table, const SampleFormat *format,
+                          TableLayout *layout, Error *error) {
+    const TableRow *first = &table->rows.items[layout->first_row];
+    bool is_headed = layout->first_row && first[-1].width >= first->width;
+    layout->header = !is_headed ? NULL : table->has_header ? table->rows.items : first - 1;
+    layout->width = (is_headed ? layout->header : first)->width;
+    layout->by_name = true;
+    for (int i = 0; i < format->names.count; i++) {
+        long place = strtol(format->names.items[i], NULL, 10);
+        if (place < 1 || place > layout->width)
+            return FAIL(error, "has no column %s\n  its columns count from 1 to %d",
+                        format->names.items[i], layout->width);
+        LIST_PUSH(region, layout->columns, (int32_t)place - 1);
+    }
+    return table_check_start(table, format, error);
 }
 
 static bool take_in_order(Region *region, const Table *table, const SampleFormat *format,
@@ -218,6 +250,8 @@ bool table_lay_out(Region *region, const Table *table, const SampleFormat *forma
     *layout = (TableLayout){0};
     while (layout->first_row < count && table_is_heading(table, layout->first_row))
         layout->first_row++;
+    if (layout->first_row < count && are_places(format->recording.columns))
+        return take_by_place(region, table, format, layout, error);
     if (layout->first_row < count && format->names.count &&
         !look_for_names(region, table, format, layout, error))
         return false;

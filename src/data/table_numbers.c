@@ -138,6 +138,18 @@ static Strings column_names(const Reader *r) {
     return names;
 }
 
+static Strings times_of(const Reader *r) {
+    Strings times = {0};
+    if (!r->layout.by_name || !r->layout.header) return times;
+    int32_t column = 0;
+    cells_index(r->layout.header, r->cells, r->layout.width);
+    for (int i = 0; i < r->layout.columns.count; i++) r->cells[r->layout.columns.items[i]] = "";
+    while (column < r->layout.width && !cell_heads_times(r->cells[column])) column++;
+    for (int i = r->layout.first_row; column < r->layout.width && i < r->table->rows.count; i++)
+        LIST_PUSH(r->region, times, cell_at(&r->table->rows.items[i], column));
+    return times;
+}
+
 bool table_numbers(Region *region, const Table *table, const SampleFormat *format, Array *array,
                    Error *error) {
     Reader r = {.region = region, .error = error, .table = table};
@@ -162,6 +174,7 @@ bool table_numbers(Region *region, const Table *table, const SampleFormat *forma
                      .may_be_split_decimals = may_be_split_decimals(&r),
                      .stored = table->dtype && (strncmp(table->dtype, "int", 3) == 0 ||
                                                 strncmp(table->dtype, "uint", 4) == 0)};
+    array->times = times_of(&r);
     array_lay_out(array, false);
     return check_marks(&r);
 }

@@ -62,6 +62,9 @@ static void print_port(const Emitter *e, Text *text, const char *kind, int index
                     "#define $_ZERO_POINT (%d)\n",
                     c_float(region, tensor->quant.scale), tensor->quant.zero);
     if (port->has_pixel_map) print_pixel_map(text, prefix, port);
+    if (port->sample_rate > 0)
+        print_named(text, prefix, "#define $_SAMPLE_RATE %.10g /* frames a second */\n",
+                    port->sample_rate);
     if (port->labels.count) print_strings(text, prefix, "LABEL", port->labels);
 }
 

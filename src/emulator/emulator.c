@@ -16,12 +16,13 @@ static void append_sample(Text *file, const Emulation *job, int input, int64_t s
     text_append(file, (const uint8_t *)job->inputs[input] + sample * bytes, (size_t)bytes);
 }
 
-/* An input that comes by rows is read last. */
+/* A sample starts with a byte that asks for a reset. An input that comes by rows is read last. */
 static bool write_inputs(const Workshop *w) {
     const Emulation *job = w->job;
     int fed = job->program->feed.input;
     Text file = text_new(w->region);
     for (int64_t sample = 0; sample < job->samples; sample++) {
+        text_put(&file, (char)(job->restarts && job->restarts[sample]));
         for (int i = 0; i < job->program->inputs.count; i++)
             if (i != fed) append_sample(&file, job, i, sample);
         if (fed >= 0) append_sample(&file, job, fed, sample);

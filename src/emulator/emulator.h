@@ -10,7 +10,8 @@ typedef struct {
     void *const *inputs;  /* for each, `samples` samples back to back */
     void *const *outputs; /* the same, to be filled; may be NULL */
     int64_t samples;
-    bool count; /* the instructions, over all samples */
+    const bool *restarts; /* for each, whether the state is reset before it; may be NULL */
+    bool count;           /* the instructions, over all samples */
     /* The command that compiles the model, as words between spaces. NULL for gcc at -O2. */
     const char *compiler;
     double seconds; /* after which the program counts as hung; 0 to judge by its cost */

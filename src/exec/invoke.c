@@ -17,7 +17,7 @@ void invoke(Machine *machine, const void *const *inputs, void *const *outputs) {
 }
 
 bool batch_new(Region *region, const Ports *ports, int64_t count, Batch *batch, Error *error) {
-    *batch = (Batch){NEW_ARRAY(region, void *, ports->count), count};
+    *batch = (Batch){.data = NEW_ARRAY(region, void *, ports->count), .count = count};
     for (int i = 0; i < ports->count; i++) {
         int64_t bytes = size_mul(count, tensor_bytes(ports->items[i].tensor));
         if (bytes > LIMIT_FILE_BYTES)
@@ -47,6 +47,7 @@ bool invoke_batch(Region *region, const Program *program, Batch inputs, Batch *o
     for (int64_t sample = 0; machine && sample < inputs.count; sample++) {
         batch_sample(inputs, &graph->inputs, sample, in);
         batch_sample(*outputs, &graph->outputs, sample, out);
+        if (inputs.restarts && inputs.restarts[sample]) exec_reset(machine);
         invoke(machine, (const void *const *)in, out);
         progress_report(progress, "Running", sample + 1, inputs.count);
     }

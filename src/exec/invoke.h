@@ -8,6 +8,7 @@
 typedef struct {
     void **data;
     int64_t count;
+    const bool *restarts; /* for each, whether the state is reset before it; NULL for never */
 } Batch;
 
 /* One inference, from a buffer for each input to one for each output. */
@@ -16,6 +17,6 @@ void invoke(Machine *machine, const void *const *inputs, void *const *outputs);
 bool batch_new(Region *region, const Ports *ports, int64_t count, Batch *batch, Error *error);
 /* Sets `pointers` to one sample of each port. */
 void batch_sample(Batch batch, const Ports *ports, int64_t sample, void **pointers);
-/* Runs the samples in order on a new machine. State carries over. */
+/* Runs the samples in order on a new machine. State carries over, up to a restart. */
 bool invoke_batch(Region *region, const Program *program, Batch inputs, Batch *outputs,
                   Progress progress, Error *error);

@@ -37,13 +37,28 @@
 const Flag flag_table[] = {
     GROUP("Files", MODEL_COMMANDS),
     {"input", "FILE",
-     "samples for an input: .npy, .npz, raw, CSV, PNG, JPEG or a folder of images; one for each "
+     "samples for an input: .npy, .npz, raw, CSV, PNG, JPEG, WAV, FLAC or a folder; one for each "
      "input, in order",
      SAMPLES(inputs), .aliases = "i", .commands = "run generate bench train", .incidental = true},
-    {"input-range", "LO,HI", "what the pixel values 0 and 255 of an image become",
+    {"input-range", "LO,HI",
+     "what the pixel values 0 and 255 of an image become, or the full scale of a sound",
      PARSED(compile.pixels, PixelRange, parse_pixels)},
     {"output", "DIR", "the folder for the files that are written", TEXT(output), .aliases = "o",
      .commands = "analyze run generate validate train average", .incidental = true},
+
+    GROUP("Recordings", COMPILING_COMMANDS " train"),
+    {"sample-rate", "HZ",
+     "the rate that the model takes, if it does not say: sounds are converted to it",
+     REAL(compile.recording.rate, 1e-6, 1e9)},
+    {"columns", "A,B",
+     "the columns of a CSV file that the model takes: headings, or numbers from 1",
+     PARSED(compile.recording.columns, Strings, parse_cuts), .repeats = true},
+    {"label-column", "NAME", "the CSV's column of labels, by its heading or its number from 1",
+     TEXT(compile.recording.label_column), .commands = "validate train"},
+    {"window", "N", "cut a log into samples of this many rows",
+     COUNT(compile.recording.window, 1, INT32_MAX)},
+    {"hop", "N", "the frames from one window of a recording to the next (default: a whole window)",
+     COUNT(compile.recording.hop, 1, INT32_MAX)},
 
     GROUP("Generated code", "generate"),
     {"name", "NAME", "the prefix of the files and of every name in them",
@@ -96,11 +111,9 @@ const Flag flag_table[] = {
      "output",
      SAMPLES(train.targets)},
     {"data", "PATH",
-     "in place of -i and --targets: a folder of images with a subfolder for each class, or a CSV "
-     "file",
+     "in place of -i and --targets: a folder with a subfolder of images, sounds or logs for each "
+     "class, or a CSV file",
      TEXT(train.data)},
-    {"label-column", "NAME", "the CSV's column of labels, by its heading or its number from 1",
-     TEXT(train.label_column)},
     {"epochs", "N", "passes over the data", COUNT(train.trainer.epochs, 1, LIMIT_STEPS),
      .fallback = "1"},
     {"steps", "N", "stop after this many batches, in place of --epochs",
@@ -183,7 +196,7 @@ const Flag flag_table[] = {
     {"quantize", "int8", "turn a float model into an integer one; needs --calibration",
      CHOICE(compile.shrink.quantize, true)},
     {"calibration", "FILE",
-     "typical samples, to guide --quantize and --compression: a file or a folder of images for "
+     "typical samples, to guide --quantize and --compression: a file or a folder for "
      "each input",
      PARSED(compile.calibration, Strings, parse_samples), .repeats = true},
     {"max-error", "SHARE",
@@ -331,6 +344,8 @@ const Rule rule_table[] = {
               "--calibration FILE"},
     {"validate", "valoutput", NEEDS, "valinput",
      .fault = "needs the inputs that it belongs to\n  add -vi FILE"},
+    {"validate", "label-column", NEEDS, "valinput", .fault = "needs a CSV file\n  add -vi FILE"},
+    {"validate", "label-column", EXCLUDES, .others = "valoutput"},
     {"train", "data", EXCLUDES, "input targets",
      .fault = "stands in place of -i and --targets\n  give one or the other"},
     {"train", "resume", NEEDS, "output",

@@ -64,6 +64,9 @@ typedef struct {
     /* Channel c of a pixel p (0 to 255) has the real value p * gain[c] + offset[c]. */
     bool has_pixel_map, bgr;
     float gain[4], offset[4];
+    /* Of a sound or another signal; 0 where the file does not say. */
+    double sample_rate;
+    int32_t channels;
 } Port;
 
 /* After each run, `state` takes the value of `next`. */

@@ -30,6 +30,7 @@ Observer *observer_new(Region *region, const Graph *graph, Tensors watched, Erro
 }
 
 void observer_run(Observer *observer, Batch batch, int64_t sample) {
+    if (batch.restarts && batch.restarts[sample]) exec_reset(observer->machine);
     batch_sample(batch, &observer->graph->inputs, sample, observer->inputs);
     for (int i = 0; i < observer->graph->inputs.count; i++)
         exec_set_input(observer->machine, i, observer->inputs[i]);

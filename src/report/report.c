@@ -61,6 +61,7 @@ json_t *report_port(Report *report, const Port *port) {
         put_real(report, entry, "scale", tensor->quant.scale);
         put_count(report, entry, "zero_point", tensor->quant.zero);
     }
+    if (port->sample_rate > 0) put_real(report, entry, "sample_rate", port->sample_rate);
     if (port->labels.count) {
         json_t *labels = put_list(report, entry, "labels");
         for (int i = 0; i < port->labels.count; i++)

@@ -41,7 +41,9 @@ static int find_top(const Tensor *tensor, const void *data, int64_t *top) {
     return count;
 }
 
-static void show_classes(Report *report, const Port *port, const void *data, json_t *list) {
+/* `text` may be NULL. */
+static void show_classes(Report *report, const Port *port, const void *data, json_t *list,
+                         Text *text) {
     Region *region = report->region;
     Table table = {.region = region, .alignment = "lrrl"};
     int64_t top[SHOWN_CLASSES];
@@ -54,32 +56,49 @@ static void show_classes(Report *report, const Port *port, const void *data, jso
                     json_pack("{sI so so}", "class", (json_int_t)top[i], "label",
                               report_string(report, label), "score", report_real(score)));
     }
-    table_print(&table, &report->text);
+    if (text) table_print(&table, text);
+}
+
+static void add_first_values(Text *text, const Port *port, const void *data, int64_t count) {
+    const Tensor *tensor = port->tensor;
+    bool whole = tensor->type != TYPE_F32 && !tensor_is_quantized(tensor);
+    for (int64_t i = 0; i < MIN(count, tensor_count(tensor)); i++) {
+        text_format(text, "%s%.*g", i ? " " : "", whole ? 17 : 6, real_at(tensor, data, i));
+        const char *label = whole ? label_of(port, element_get_int(tensor->type, data, i)) : NULL;
+        if (label) text_format(text, " (%s)", printable(text->region, label));
+    }
+    if (tensor_count(tensor) > count) text_add(text, " ...");
 }
 
 static void show_values(Report *report, const Port *port, const void *data) {
     const Tensor *tensor = port->tensor;
-    int64_t count = tensor_count(tensor);
-    bool whole = tensor->type != TYPE_F32 && !tensor_is_quantized(tensor);
+    int64_t count = tensor_count(tensor), top[SHOWN_CLASSES];
+    text_add(&report->text, "   ");
+    add_first_values(&report->text, port, data, SHOWN_VALUES);
+    text_add(&report->text, "\n");
+    if (count <= SHOWN_VALUES) return;
     double low = INFINITY, high = -INFINITY, sum = 0;
-    text_add(&report->text, "  ");
     for (int64_t i = 0; i < count; i++) {
         double value = real_at(tensor, data, i);
         low = fmin(low, value);
         high = fmax(high, value);
         sum += value;
-        if (i >= SHOWN_VALUES) continue;
-        text_format(&report->text, " %.*g", whole ? 17 : 6, value);
-        const char *label = whole ? label_of(port, element_get_int(tensor->type, data, i)) : NULL;
-        if (label) text_format(&report->text, " (%s)", printable(report->region, label));
     }
-    if (count > SHOWN_VALUES) {
-        int64_t top[SHOWN_CLASSES];
-        find_top(tensor, data, top);
-        text_format(&report->text, " ...\n   least %.6g, mean %.6g, largest %.6g at index %lld",
-                    low, sum / (double)count, high, (long long)top[0]);
+    find_top(tensor, data, top);
+    text_format(&report->text, "   least %.6g, mean %.6g, largest %.6g at index %lld\n", low,
+                sum / (double)count, high, (long long)top[0]);
+}
+
+const char *answer_text(Region *region, const Port *port, const void *data) {
+    Text text = text_new(region);
+    int64_t top[SHOWN_CLASSES];
+    if (!holds_scores(port, data) || !find_top(port->tensor, data, top)) {
+        add_first_values(&text, port, data, SHOWN_VALUES);
+        return text.data;
     }
-    text_add(&report->text, "\n");
+    const char *label = label_of(port, top[0]);
+    return region_format(region, "%.4f %s", real_at(port->tensor, data, top[0]),
+                         label ? label : region_format(region, "class %lld", (long long)top[0]));
 }
 
 static void list_values(Report *report, json_t *entry, const Tensor *tensor, const void *data,
@@ -110,7 +129,8 @@ void report_results(Report *report, const Ports *outputs, void *const *data, int
             const void *values = (const uint8_t *)data[k] + sample * tensor_bytes(port->tensor);
             if (samples > 1) text_format(&report->text, " sample %lld\n", (long long)sample);
             if (tops)
-                show_classes(report, port, values, report_push(report, tops, json_array()));
+                show_classes(report, port, values, report_push(report, tops, json_array()),
+                             &report->text);
             else
                 show_values(report, port, values);
         }
@@ -118,5 +138,24 @@ void report_results(Report *report, const Ports *outputs, void *const *data, int
             text_format(&report->text, " and %s more, which -o DIR or --json gives\n",
                         with_commas(region, samples - SHOWN_SAMPLES));
         if (with_values) list_values(report, entry, port->tensor, data[k], samples);
+    }
+}
+
+void report_all_results(Report *report, const Ports *outputs, void *const *data, int64_t samples,
+                        bool with_values) {
+    put_count(report, report->json, "samples", samples);
+    json_t *list = put_list(report, report->json, "outputs");
+    for (int k = 0; k < outputs->count; k++) {
+        const Port *port = &outputs->items[k];
+        const uint8_t *values = data[k];
+        int32_t bytes = tensor_bytes(port->tensor);
+        json_t *entry = report_push(report, list, report_port(report, port));
+        if (!with_values) continue;
+        list_values(report, entry, port->tensor, values, samples);
+        if (!holds_scores(port, values + (samples - 1) * bytes)) continue;
+        json_t *tops = put_list(report, entry, "top");
+        for (int64_t i = 0; i < samples; i++)
+            show_classes(report, port, values + i * bytes, report_push(report, tops, json_array()),
+                         NULL);
     }
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "data/array.h"
+#include "data/recording.h"
 
 #include <string.h>
 
@@ -45,6 +46,8 @@ bool dataset_add_target(Region *region, Dataset *dataset, const char *path,
 
 Strings dataset_column_names(const Dataset *dataset, int input) {
     const SampleSource *source = &dataset->columns.items[input].source;
+    if (source->recording && !source->recording->is_sound)
+        return source->recording->clips.items[0].frames->columns;
     /* The heading of one long column is no name for each of a sample's values. */
     if (!source->array ||
         (source->array->columns.count == 1 && shape_count(source->format.shape) > 1))

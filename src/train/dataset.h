@@ -24,8 +24,7 @@ bool dataset_add_target(Region *region, Dataset *dataset, const char *path,
                         const SampleFormat *format, Error *error);
 
 typedef struct {
-    const char *path; /* a folder of images with a subfolder for each class, or a CSV file */
-    const char *label_column; /* a CSV's: its heading, or its number from 1 */
+    const char *path; /* a folder with a subfolder for each class, or a CSV file */
     SampleFormat input, output;
     bool has_classes; /* the loss is one of classes */
 } LabelledData;

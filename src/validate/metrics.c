@@ -64,6 +64,30 @@ double usual_tolerance(const Program *program, const Tensor *tensor) {
     return tensor_is_quantized(tensor) && rounds_floats(program);
 }
 
+bool is_class_number(const Tensor *tensor) {
+    return (tensor->type == TYPE_I32 || tensor->type == TYPE_I64) && !tensor_is_quantized(tensor) &&
+           tensor_count(tensor) == 1;
+}
+
+static Accuracy accuracy_of_numbers(Region *region, Values reference, Values result,
+                                    int64_t samples) {
+    Accuracy accuracy = {.total = samples, .classes = 2};
+    for (int64_t i = 0; i < 2 * samples; i++) {
+        double number = value_at(i % 2 ? result : reference, i / 2);
+        accuracy.classes =
+            MAX(accuracy.classes,
+                (number >= 0 && number < MAX_CONFUSION ? (int)number : MAX_CONFUSION) + 1);
+    }
+    if (accuracy.classes <= MAX_CONFUSION)
+        accuracy.confusion = NEW_ARRAY(region, int64_t, accuracy.classes * accuracy.classes);
+    for (int64_t i = 0; i < samples; i++) {
+        double wanted = value_at(reference, i), got = value_at(result, i);
+        accuracy.right += wanted == got;
+        if (accuracy.confusion) accuracy.confusion[(int)wanted * accuracy.classes + (int)got]++;
+    }
+    return accuracy;
+}
+
 static int class_of(Values values, int64_t row, int width, bool logits) {
     if (width == 1) return logits ? value_at(values, row) > 0 : value_at(values, row) >= 0.5;
     int best = 0;
@@ -74,6 +98,8 @@ static int class_of(Values values, int64_t row, int width, bool logits) {
 
 Accuracy accuracy_of(Region *region, Values reference, Values result, int64_t samples,
                      bool independent, bool logits) {
+    if (is_class_number(result.tensor))
+        return accuracy_of_numbers(region, reference, result, samples);
     Shape shape = result.tensor->shape;
     int64_t count = shape_count(shape);
     /* Scores of shape [1, classes, 1, 1] are one row too. */

@@ -31,8 +31,12 @@ double worst_error(const Difference *d, const Tensor *tensor);
 /* What rounding alone can explain, in that unit: nothing where all the arithmetic is integer. */
 double usual_tolerance(const Program *program, const Tensor *tensor);
 
-/* Each row along the last axis votes for its largest value. A row of one value is the probability
- * of class 1, or its logit, and so is every value if they are `independent`. */
+/* One plain, wide integer, as a classifier's label is. */
+bool is_class_number(const Tensor *tensor);
+
+/* A class's number stands for itself. Else each row along the last axis votes for its largest
+ * value. A row of one value is the probability of class 1, or its logit, and so is every value if
+ * they are `independent`. */
 typedef struct {
     int64_t right, total;
     int classes;

@@ -53,10 +53,11 @@ static void add_comparison(Table *table, const Comparison *c) {
                                         : "ok");
 }
 
-static void print_accuracy(Report *report, const Port *port, const Accuracy *accuracy) {
+static void print_accuracy(Report *report, const Port *port, const Accuracy *accuracy,
+                           bool by_clip) {
     Region *region = report->region;
-    text_format(&report->text, "\n%s of %s right%s\n", with_commas(region, accuracy->right),
-                with_commas(region, accuracy->total),
+    text_format(&report->text, "\n%s of %s%s right%s\n", with_commas(region, accuracy->right),
+                with_commas(region, accuracy->total), by_clip ? " clips" : "",
                 accuracy->confusion ? "; rows are the labels, and columns the answers:" : "");
     if (!accuracy->confusion) return;
     int classes = accuracy->classes;
@@ -65,7 +66,7 @@ static void print_accuracy(Report *report, const Port *port, const Accuracy *acc
     TABLE_ADD(&table, " ");
     for (int p = 0; p < classes; p++) TABLE_ADD(&table, region_format(region, "%d", p));
     for (int r = 0; r < classes; r++) {
-        const char *label = port->labels.count == classes ? port->labels.items[r] : "";
+        const char *label = port->labels.count >= classes ? port->labels.items[r] : "";
         TABLE_ADD(&table, region_format(region, "  %s %d", shortened(region, label), r));
         for (int p = 0; p < classes; p++) {
             int64_t count = accuracy->confusion[r * classes + p];
@@ -94,7 +95,7 @@ static void report_output(Report *report, const Validation *v, int k, json_t *en
             labelled = &c->accuracy;
     }
     table_print(&table, &report->text);
-    if (labelled) print_accuracy(report, port, labelled);
+    if (labelled) print_accuracy(report, port, labelled, v->clips.count);
 }
 
 static double loss_of(const TracedTensor *traced) {
@@ -138,6 +139,7 @@ static void report_trace(Report *report, const Validation *v) {
 void report_validation(Report *report, const Validation *v) {
     report_put(report, report->json, "passed", json_boolean(!v->failure));
     put_count(report, report->json, "samples", v->inputs.count);
+    if (v->clips.count) put_count(report, report->json, "clips", v->clips.count);
     json_t *list = put_list(report, report->json, "outputs");
     const Ports *ports = &v->compiled->graph->outputs;
     for (int k = 0; k < ports->count; k++)

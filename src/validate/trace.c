@@ -124,6 +124,7 @@ bool trace_programs(Region *region, const Program *plain, const Program *compile
     for (int64_t sample = 0; sample < inputs[0].count; sample++)
         for (int i = 0; i < 2; i++) {
             batch_sample(inputs[i], &programs[i]->graph->inputs, sample, in);
+            if (inputs[i].restarts && inputs[i].restarts[sample]) exec_reset(watches[i].machine);
             invoke(watches[i].machine, (const void *const *)in, outputs[i].data);
         }
     return true;

@@ -53,6 +53,7 @@ static bool batch_convert(Region *region, Batch batch, const Ports *from, const 
     *result = batch;
     if (same) return true;
     if (!batch_new(region, to, batch.count, result, error)) return false;
+    result->restarts = batch.restarts;
     for (int i = 0; i < from->count; i++) {
         const Tensor *old = from->items[i].tensor, *new = to->items[i].tensor;
         for (int64_t e = 0, count = batch.count * tensor_count(old); e < count; e++) {
@@ -68,14 +69,39 @@ static double tolerance_for(const Validation *v, const Tensor *tensor) {
     return v->tolerance >= 0 ? v->tolerance : usual_tolerance(v->compiled, tensor);
 }
 
+/* A class's number has no mean, so the last stands for a clip. */
+static Values by_clip(Region *region, const Validation *v, Values values) {
+    int64_t size = tensor_count(values.tensor);
+    bool is_class = is_class_number(values.tensor);
+    Tensor *tensor = NEW(region, Tensor);
+    *tensor =
+        (Tensor){.type = is_class ? values.tensor->type : TYPE_F32, .shape = values.tensor->shape};
+    void *means = region_alloc(region, (size_t)v->clips.count, (size_t)tensor_bytes(tensor));
+    for (int64_t i = 0; i < v->clips.count * size; i++) {
+        Stretch clip = v->clips.items[i / size];
+        if (is_class) clip.first = clip.end - 1;
+        double sum = 0;
+        for (int64_t sample = clip.first; sample < clip.end; sample++)
+            sum += real_at(values.tensor, values.data, sample * size + i % size);
+        element_set(tensor->type, means, i, sum / (double)(clip.end - clip.first));
+    }
+    return (Values){tensor, means};
+}
+
 static void compare(Region *region, Validation *v, Comparison c, Values reference, Values result) {
     const Port *port = &v->compiled->graph->outputs.items[c.output];
-    difference_add(&c.difference, reference, result, v->inputs.count * tensor_count(port->tensor));
+    int64_t count = v->inputs.count;
+    if (v->clips.count && c.pairing >= PAIR_COMPILED_EXPECTED) {
+        reference = by_clip(region, v, reference);
+        result = by_clip(region, v, result);
+        count = v->clips.count;
+    }
+    difference_add(&c.difference, reference, result, count * tensor_count(port->tensor));
     if (v->classifier || v->expected[c.output].are_labels ||
         holds_scores(port, v->plain_outputs.data[c.output]))
-        c.accuracy = accuracy_of(region, reference, result, v->inputs.count,
-                                 v->expected[c.output].are_independent,
-                                 gives_logit(&v->plain->graph->outputs.items[c.output]));
+        c.accuracy =
+            accuracy_of(region, reference, result, count, v->expected[c.output].are_independent,
+                        gives_logit(&v->plain->graph->outputs.items[c.output]));
     c.error = worst_error(&c.difference, port->tensor);
     c.tolerance = tolerance_for(v, port->tensor);
     LIST_PUSH(region, v->comparisons, c);
@@ -99,7 +125,8 @@ static void compare_output(Region *region, Validation *v, int k) {
                 host, compiled);
     if (!v->expected[k].data) return;
     Values expected = {&(Tensor){.type = TYPE_F32, .shape = tensor->shape}, v->expected[k].data};
-    judged &= !v->expected[k].are_labels && (!v->lenient || v->tolerance >= 0);
+    judged &= !v->expected[k].are_labels && !v->expected[k].is_truth &&
+              (!v->lenient || v->tolerance >= 0);
     compare(region, v,
             (Comparison){.pairing = PAIR_COMPILED_EXPECTED, .output = k, .judged = judged},
             expected, compiled);

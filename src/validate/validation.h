@@ -25,17 +25,24 @@ typedef struct {
     const float *data; /* NULL if nothing is expected of this output */
     bool are_labels;
     bool are_independent; /* a sample may have any number of the labels */
+    bool is_truth;        /* and not what the model gave elsewhere, so it is never judged by it */
 } Expected;
+
+/* The samples [first, end). */
+typedef struct {
+    int64_t first, end;
+} Stretch;
 
 typedef struct {
     const Program *plain, *compiled;
     Batch inputs;
-    const Expected *expected; /* for each output */
-    Batch target_outputs;     /* no samples unless the generated C was run */
-    double tolerance;         /* negative for the usual one */
-    bool lossy;               /* weights were changed, so only a tolerance that is given applies */
-    bool lenient;             /* the same holds of what is expected */
-    bool classifier;          /* give accuracies even where outputs do not look like shares */
+    Expected *expected;   /* for each output */
+    LIST(Stretch) clips;  /* if any, what is expected is held against the mean over each */
+    Batch target_outputs; /* no samples unless the generated C was run */
+    double tolerance;     /* negative for the usual one */
+    bool lossy;           /* weights were changed, so only a tolerance that is given applies */
+    bool lenient;         /* the same holds of what is expected */
+    bool classifier;      /* give accuracies even where outputs do not look like shares */
     Progress progress;
 
     /* What validate finds. */

@@ -25,6 +25,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
          .shape = SHAPE(1, 1),
          .arrays = 1,
          .window = SHAPE(4, 1)},
+        {.name = "sound", .type = TYPE_I16, .shape = SHAPE(1, 2, 64), .sample_rate = 8000},
+        {.name = "log",
+         .shape = SHAPE(1, 2, 3),
+         .recording = {.hop = 2, .columns = {names.items, 2, 2}, .label_column = "1"}},
     };
     const char *folder;
     Region *region = fuzz_region(&folder);

@@ -40,7 +40,7 @@ class Packages(ProgramTest):
 
     def test_the_deb_names_what_it_loads(self):
         depends = self.call("dpkg-deb", "-f", self.deb, "Depends").stdout
-        for package in ("hdf5", "jansson", "zip", "protobuf-c", "png", "jpeg", "exif"):
+        for package in ("hdf5", "jansson", "zip", "protobuf-c", "png", "jpeg", "exif", "sndfile"):
             self.assertIn(f"lib{package}", depends)
         self.assertIn("/bin/ingot\n", self.call("tar", "tf", self.tarball).stdout)
 

@@ -1,6 +1,7 @@
 /* The model as a whole: its inputs, its outputs and its functions. */
 #include "formats/onnx/onnx.h"
 
+#include "base/text.h"
 #include "formats/onnx/reader.h"
 
 enum {
@@ -66,6 +67,15 @@ static void import_graph(Scope *scope, const OnnxGraph *graph) {
     }
 }
 
+/* The format has no field for it, but exporters of speech models agree on this property. */
+static void read_sample_rate(const OnnxModel *model, Ports *inputs) {
+    double rate;
+    for (size_t i = 0; inputs->count && i < model->n_properties; i++)
+        if (strcmp(model->properties[i]->key, "sample_rate") == 0 &&
+            text_to_real(model->properties[i]->value, &rate) && rate > 0)
+            inputs->items[0].sample_rate = rate;
+}
+
 static void import(Importer *im) {
     Reader reader = {.im = im,
                      .parser_bytes_left =
@@ -91,6 +101,7 @@ static void import(Importer *im) {
                    .repeats = 1};
     const OnnxGraph *graph = onnx_unpack_graph(&reader, &model->graph);
     if (graph) import_graph(&scope, graph);
+    read_sample_rate(model, &im->b->graph->inputs);
 }
 
 const Format format_onnx = {"onnx", recognise, import, onnx_list_operators};

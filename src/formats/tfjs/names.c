@@ -31,6 +31,9 @@ void names_read(Region *region, const json_t *object, const Graph *graph) {
             strings_of(region, json_object_get(json_object_get(object, "columns"), port->name));
         if (columns.count && tensor_count(port->tensor) % columns.count == 0)
             port->labels = columns;
+        double rate =
+            json_number_value(json_object_get(json_object_get(object, "sampleRates"), port->name));
+        if (rate > 0) port->sample_rate = rate;
     }
 }
 
@@ -42,14 +45,22 @@ static void put_strings(Region *region, json_t *object, const char *key, Strings
     if (failures) region_exhausted(region);
 }
 
+/* An empty one is left out. */
+static void put_object(Region *region, json_t *object, const char *key, json_t *value) {
+    json_object_del(object, key);
+    if (json_object_size(value) && json_object_set(object, key, value)) region_exhausted(region);
+}
+
 void names_write(Region *region, const Graph *graph, json_t *object) {
     put_strings(region, object, labels_key(object), graph->outputs.items[0].labels);
-    json_t *columns = json_hold(region, json_object());
+    json_t *columns = json_hold(region, json_object()), *rates = json_hold(region, json_object());
     for (int i = 0; i < graph->inputs.count; i++) {
         const Port *port = &graph->inputs.items[i];
         if (port->labels.count) put_strings(region, columns, port->name, port->labels);
+        if (port->sample_rate > 0 &&
+            json_object_set_new(rates, port->name, json_real(port->sample_rate)))
+            region_exhausted(region);
     }
-    json_object_del(object, "columns");
-    if (json_object_size(columns) && json_object_set(object, "columns", columns))
-        region_exhausted(region);
+    put_object(region, object, "columns", columns);
+    put_object(region, object, "sampleRates", rates);
 }

@@ -10,7 +10,8 @@
 
 enum { ENTRY_NAME, ENTRY_BUFFER };
 enum { ROOT_SUBGRAPHS = 3, DESCRIBED_INPUTS = 2, DESCRIBED_OUTPUTS = 3 };
-enum { PORT_PROCESS_UNITS = 4, PORT_FILES = 6 };
+enum { PORT_CONTENT = 3, PORT_PROCESS_UNITS = 4, PORT_FILES = 6 };
+enum { CONTENT_TYPE, CONTENT_PROPERTIES, CONTENT_IS_AUDIO = 4, AUDIO_RATE = 0, AUDIO_CHANNELS = 1 };
 enum { UNIT_TYPE, UNIT_OPTIONS, UNIT_IS_NORMALISATION = 1, NORMAL_MEAN = 0, NORMAL_DEVIATION = 1 };
 enum { FILE_NAME, FILE_TYPE = 2, LABELS_ALONG_AXIS = 2, LABELS_BY_VALUE = 3 };
 enum { LABEL_FILE_BYTES = 1 << 22 };
@@ -46,6 +47,14 @@ static void read_normalisation(FlatTable described, Port *port, Error *error) {
         port->has_pixel_map = !error->failed;
         return;
     }
+}
+
+static void read_audio(FlatTable described, Port *port) {
+    FlatTable content = flat_table(described, PORT_CONTENT);
+    if (flat_byte(content, CONTENT_TYPE) != CONTENT_IS_AUDIO) return;
+    FlatTable audio = flat_table(content, CONTENT_PROPERTIES);
+    port->sample_rate = MAX(flat_int(audio, AUDIO_RATE, 0), 0);
+    port->channels = MAX(flat_int(audio, AUDIO_CHANNELS, 0), 0);
 }
 
 static Strings split_lines(Region *region, const char *text) {
@@ -96,8 +105,11 @@ void tflite_describe_ports(File *file, Port *const *inputs, int input_count, Por
     FlatTable subgraph = subgraphs.count ? flat_table_at(subgraphs, 0) : (FlatTable){0};
 
     FlatVector described = flat_vector(subgraph, DESCRIBED_INPUTS, 4);
-    for (int i = 0; i < MIN(described.count, input_count); i++)
-        if (inputs[i]) read_normalisation(flat_table_at(described, i), inputs[i], error);
+    for (int i = 0; i < MIN(described.count, input_count); i++) {
+        if (!inputs[i]) continue;
+        read_normalisation(flat_table_at(described, i), inputs[i], error);
+        read_audio(flat_table_at(described, i), inputs[i]);
+    }
 
     Zip zip = {0};
     described = flat_vector(subgraph, DESCRIBED_OUTPUTS, 4);
