@@ -6,26 +6,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static void *parser_alloc(void *context, size_t size) {
-    enum { OVERHEAD = 32 };
-    Reader *reader = context;
-    reader->parser_bytes_left -= (int64_t)size + OVERHEAD;
-    return reader->parser_bytes_left < 0 ? NULL : region_alloc(reader->im->region, 1, size);
-}
-
-static void parser_free(void *context, void *memory) {
-    (void)context, (void)memory;
-}
-
 void *onnx_unpack(Reader *reader, const ProtobufCMessageDescriptor *type, Bytes bytes) {
-    ProtobufCAllocator allocator = {parser_alloc, parser_free, reader};
-    void *message = protobuf_c_message_unpack(type, &allocator, bytes.size, bytes.data);
-    if (message) return message;
-    if (reader->parser_bytes_left < 0)
-        error_set(reader->im->error, "the ONNX file has far more fields than any model needs");
-    error_set(reader->im->error,
-              "the ONNX file is damaged or cut short\n  export or download it again");
-    return NULL;
+    return protobuf_unpack(&reader->unpacker, type, bytes, "the ONNX file", reader->im->error);
 }
 
 /* What `map` remembers of an object, by its address. */

@@ -4,12 +4,6 @@
 #include "base/text.h"
 #include "formats/onnx/reader.h"
 
-enum {
-    /* A model is unpacked in two steps, and a varint of one byte may become eight. */
-    PARSER_GROWTH = 12,
-    PARSER_BASE_BYTES = 1 << 28,
-};
-
 /* The format has no signature. Writers put the fields in order, so a small IR version comes first,
  * and then a field that a model has. */
 static bool recognise(const Importer *im) {
@@ -78,8 +72,7 @@ static void read_sample_rate(const OnnxModel *model, Ports *inputs) {
 
 static void import(Importer *im) {
     Reader reader = {.im = im,
-                     .parser_bytes_left =
-                         PARSER_BASE_BYTES + PARSER_GROWTH * (int64_t)im->bytes.size,
+                     .unpacker = unpacker_new(im->region, im->bytes.size),
                      .nodes_left = LIMIT_NODES_READ};
     const OnnxModel *model = onnx_unpack(&reader, &ingot__onnx__model__descriptor, im->bytes);
     if (!model) return;

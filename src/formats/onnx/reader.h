@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "build/functions.h"
+#include "codec/protobuf.h"
 #include "formats/attributes.h"
 #include "formats/import.h"
 #include "formats/masked.h"
@@ -26,7 +27,8 @@ typedef struct {
     Map graphs;    /* unpacked, by the address of their bytes */
     Map constants; /* decoded, by the address of their message */
     Map files;     /* of external data, by path */
-    int64_t parser_bytes_left, nodes_left;
+    Unpacker unpacker;
+    int64_t nodes_left;
     int depth;
 } Reader;
 
