@@ -55,3 +55,46 @@ KERNEL void packed_conv_i8(const VectorConv *p, uint8_t *arena, int32_t begin, i
     conv_chunks(p, arena, begin, end, 1);
     rounding_restore(mode);
 }
+
+/* One panel of an int16 layer, over the `pixels` of a chunk whose output starts at `out`. */
+INLINE void conv_panel_i16(const Int16Conv *p, uint8_t *arena, const int32_t *panel, int32_t pixels,
+                           int16_t *out) {
+    const VectorConv *c = &p->conv;
+    const Staging *s = &c->staging;
+    const uint8_t *const digits[2] = {rows_in(arena, &p->low, 0), rows_in(arena, &s->scratch, 0)};
+    uint8_t *sums = rows_out(arena, &p->sums, 0);
+    Gemm g = {.run_offsets = s->run_offsets, .runs = s->runs, .run_words = c->run_words};
+    gemm_take_panel(&g, c, panel);
+    const ptrdiff_t half = g.word_step, step = g.out_step = 2 * half;
+    out += panel[PANEL_CHANNEL];
+    for (int32_t first = 0; first < pixels; first += RAW_PIXELS) {
+        g.pixel_offsets = s->pixel_offsets + first;
+        g.pixels = min_i32(pixels - first, RAW_PIXELS);
+        for (int digit = 0; digit < 2; digit++) {
+            g.in = digits[digit] + panel[PANEL_IN_OFFSET];
+            g.out = sums + digit * half;
+            (panel[PANEL_PAIRED] ? gemm_paired_ints : gemm_ints)(&g);
+        }
+        for (int32_t i = 0; i < g.channels; i += VECTOR_LANES) {
+            const Part part = v_part(g.channels - i);
+            const uint8_t *low = sums + 4 * i;
+            for (int32_t k = first; k < first + g.pixels; k++, low += step)
+                vi_store_i16(out + k * c->out_step + i,
+                             finish_int16(&c->epilogue, g.block + i / VECTOR_LANES,
+                                          v_load_part(low + half, part), v_load_part(low, part)),
+                             part);
+        }
+    }
+}
+
+KERNEL void packed_conv_i16(const Int16Conv *p, uint8_t *arena, int32_t begin, int32_t end) {
+    const VectorConv *c = &p->conv;
+    for (int32_t y = begin, rows; y < end; y += rows) {
+        rows = conv_chunk_rows(c, y, end);
+        stage_rows(&c->staging, arena, &c->in, &c->staging.scratch, y, y + rows, STAGE_HIGH);
+        stage_rows(&c->staging, arena, &c->in, &p->low, y, y + rows, STAGE_LOW);
+        for (int32_t i = c->parts.first; i < c->parts.end; i++)
+            conv_panel_i16(p, arena, c->panels + i * PANEL_FIELD_COUNT, rows * c->out_width,
+                           rows_out(arena, &c->out, y));
+    }
+}

@@ -52,11 +52,13 @@ typedef struct {
     Part part;
 } DepthwiseBlock;
 
-TEMPLATE void depthwise_any(const VectorDepthwise *p, const DepthwiseBlock *b, int ints) {
+/* `size` is an element's: a float, an int16 or a byte. */
+TEMPLATE void depthwise_any(const VectorDepthwise *p, const DepthwiseBlock *b, int size, int multiplied) {
     const Staging *s = &p->staging;
     const uint8_t *entry =
-        table_entry(&p->epilogue, b->block, ints ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS);
-    const ptrdiff_t step = p->out_step * (ints ? 1 : 4);
+        table_entry(&p->epilogue, b->block, size < 4 ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS);
+    const Vector sources = multiplied ? v_load(p->sources + b->block * VECTOR_LANES) : v_zero();
+    const ptrdiff_t step = p->out_step;
     for (int32_t first = 0; first < b->pixels; first += DEPTHWISE_PIXELS) {
         const int32_t count = b->pixels - first;
         const uint8_t *in[DEPTHWISE_PIXELS];
@@ -64,27 +66,32 @@ TEMPLATE void depthwise_any(const VectorDepthwise *p, const DepthwiseBlock *b, i
         UNROLL
         for (int i = 0; i < DEPTHWISE_PIXELS; i++) {
             in[i] = b->in + s->pixel_offsets[first + (i < count ? i : 0)];
-            sums[i] = entry_get(entry, ENTRY_BIAS);
+            sums[i] = size == 2 ? v_zero() : entry_get(entry, ENTRY_BIAS);
         }
         for (int32_t run = 0; run < s->runs; run++) {
             Vector w = v_load(b->weights + run * VECTOR_BYTES);
             UNROLL
             for (int i = 0; i < DEPTHWISE_PIXELS; i++) {
                 Vector x = v_load(in[i] + s->run_offsets[run]);
-                sums[i] = ints ? vi_dot(sums[i], x, w) : vf_fma(x, w, sums[i]);
+                if (multiplied) x = v_permute(x, sources);
+                sums[i] = size == 1   ? vi_dot(sums[i], x, w)
+                          : size == 2 ? vi_add(sums[i], vi_mul(x, w))
+                                      : vf_fma(x, w, sums[i]);
             }
         }
-        if (ints) {
+        if (size == 1) {
             finish_ints(&p->epilogue, b->block, sums, DEPTHWISE_PIXELS);
+        } else if (size == 2) {
+            UNROLL
+            for (int i = 0; i < DEPTHWISE_PIXELS; i++)
+                sums[i] = finish_int16(&p->epilogue, b->block, v_zero(), sums[i]);
         } else {
             FloatEpilogue epilogue = float_epilogue(&p->epilogue, entry);
             finish_floats(&epilogue, sums, DEPTHWISE_PIXELS);
         }
         UNROLL
-        for (int i = 0; i < DEPTHWISE_PIXELS; i++) {
-            if (i < count && ints) vi_store_i8(b->out + (first + i) * step, sums[i], b->part);
-            if (i < count && !ints) v_store_part(b->out + (first + i) * step, sums[i], b->part);
-        }
+        for (int i = 0; i < DEPTHWISE_PIXELS; i++)
+            if (i < count) vi_store_width(b->out, (first + i) * step, size, sums[i], b->part);
     }
 }
 
@@ -111,38 +118,45 @@ TEMPLATE void depthwise_three_runs(const VectorDepthwise *p, const DepthwiseBloc
 }
 
 TEMPLATE void depthwise_chunks(const VectorDepthwise *p, uint8_t *arena, int32_t begin, int32_t end,
-                               int ints) {
+                               int size) {
     const Staging *s = &p->staging;
+    const uint8_t *staged = rows_in(arena, &s->scratch, 0);
     for (int32_t y = begin, rows; y < end; y += rows) {
         rows = rows_unwrapped(&p->out, y, min_i32(end, y + s->rows));
-        if (ints)
+        if (size == 1)
             stage_planes(p, arena, y, y + rows);
+        else if (size == 2)
+            stage_rows(s, arena, &p->in, &s->scratch, y, y + rows, STAGE_WORDS);
         else
             stage_floats(s, arena, &p->in, y, y + rows);
-        DepthwiseBlock b = {rows_in(arena, &s->scratch, 0),
-                            p->weights,
-                            rows_out(arena, &p->out, y),
-                            0,
-                            rows * p->out_width,
-                            0};
+        DepthwiseBlock b = {staged, p->weights, rows_out(arena, &p->out, y), 0, rows * p->out_width, 0};
         for (int32_t left = p->channels; left > 0; left -= VECTOR_LANES, b.block++) {
             b.part = v_part(left);
-            if (ints && s->runs == 3 && p->epilogue.modes[b.block] == SCALE_POSITIVE)
+            if (p->multiplier) {
+                b.in = staged + 4 * (b.block * VECTOR_LANES / p->multiplier);
+                depthwise_any(p, &b, size, 1);
+            } else if (size == 1 && s->runs == 3 && p->epilogue.modes[b.block] == SCALE_POSITIVE) {
                 depthwise_three_runs(p, &b, SCALE_POSITIVE);
-            else if (ints && s->runs == 3 && p->epilogue.modes[b.block] == SCALE_SIGNED)
+            } else if (size == 1 && s->runs == 3 && p->epilogue.modes[b.block] == SCALE_SIGNED) {
                 depthwise_three_runs(p, &b, SCALE_SIGNED);
-            else
-                depthwise_any(p, &b, ints);
+            } else {
+                depthwise_any(p, &b, size, 0);
+            }
             b.in += VECTOR_BYTES;
             b.weights += s->runs * VECTOR_BYTES;
-            b.out += ints ? VECTOR_LANES : VECTOR_BYTES;
+            b.out += VECTOR_LANES * size;
         }
     }
 }
 
 KERNEL void staged_depthwise_f32(const VectorDepthwise *p, uint8_t *arena, int32_t begin,
                                  int32_t end) {
-    depthwise_chunks(p, arena, begin, end, 0);
+    depthwise_chunks(p, arena, begin, end, 4);
+}
+
+KERNEL void staged_depthwise_i16(const VectorDepthwise *p, uint8_t *arena, int32_t begin,
+                                 int32_t end) {
+    depthwise_chunks(p, arena, begin, end, 2);
 }
 
 KERNEL void staged_depthwise_i8(const VectorDepthwise *p, uint8_t *arena, int32_t begin,

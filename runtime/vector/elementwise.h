@@ -5,32 +5,40 @@
 #include "../portable/convert.h"
 #include "../portable/unary.h"
 #include "functions.h"
+#include "rows.h"
 
-/* How many rows from `row` lie back to back in both views, when a row of each has so many bytes. */
-INLINE int32_t rows_flat(const Rows *in, int32_t in_bytes, const Rows *out, int32_t out_bytes,
-                         int32_t row, int32_t end) {
-    if (in->pitch != in_bytes || out->pitch != out_bytes) return 1;
-    return rows_unwrapped(in, row, row + rows_unwrapped(out, row, end));
-}
-
-/* Runs `statement` for each vector, as FOR_EACH_PART does, of `in` and `out`. */
-#define MAP_VECTORS(In, Out, statement)                                   \
-    for (int32_t row = begin, rows; row < end; row += rows) {             \
-        rows = rows_flat(&p->in, p->count * (int32_t)sizeof(In), &p->out, \
-                         p->count * (int32_t)sizeof(Out), row, end);      \
-        const In *in = rows_in(arena, &p->in, row);                       \
-        Out *out = rows_out(arena, &p->out, row);                         \
-        FOR_EACH_PART(rows * p->count, statement);                        \
+/* Runs a statement for each stretch of `count` elements that lie back to back at `in` and `out`. */
+#define MAP_STRETCHES(In, in_size, Out, out_size, ...) \
+    for (int32_t row = begin, rows; row < end; row += rows) { \
+        rows = rows_flat(&p->in, p->count * (in_size), &p->out, p->count * (out_size), row, end); \
+        const In *in = rows_in(arena, &p->in, row); \
+        Out *out = rows_out(arena, &p->out, row); \
+        const int32_t count = rows * p->count; \
+        __VA_ARGS__; \
     }
 
 /* The body of a kernel whose result is an expression in `x`. */
 #define MAP_FLOATS(expression)                                      \
     const Vector low = vf_splat(p->low), high = vf_splat(p->high);  \
-    MAP_VECTORS(float, float, Vector x = v_load_part(in + i, part); \
-                v_store_part(out + i, vf_clamp(expression, low, high), part))
+    MAP_STRETCHES(float, 4, float, 4, FOR_EACH_PART(count, { \
+        Vector x = v_load_part(in + i, part); \
+        v_store_part(out + i, vf_clamp(expression, low, high), part); \
+    }))
 
 KERNEL void vector_unary_identity(const Unary *p, uint8_t *arena, int32_t begin, int32_t end) {
     MAP_FLOATS(x);
+}
+
+KERNEL void vector_unary_abs(const Unary *p, uint8_t *arena, int32_t begin, int32_t end) {
+    MAP_FLOATS(vf_abs(x));
+}
+
+KERNEL void vector_unary_log(const Unary *p, uint8_t *arena, int32_t begin, int32_t end) {
+    MAP_FLOATS(vf_log(x));
+}
+
+KERNEL void vector_unary_softplus(const Unary *p, uint8_t *arena, int32_t begin, int32_t end) {
+    MAP_FLOATS(vf_softplus(x));
 }
 
 KERNEL void vector_unary_neg(const Unary *p, uint8_t *arena, int32_t begin, int32_t end) {
@@ -85,31 +93,10 @@ KERNEL void vector_unary_elu(const Unary *p, uint8_t *arena, int32_t begin, int3
     MAP_FLOATS(v_by_sign(x, vf_mul(vf_expm1(x), vf_splat(p->alpha)), x));
 }
 
-KERNEL void vector_convert_signedness(const Conversion *p, uint8_t *arena, int32_t begin,
-                                      int32_t end) {
-    const Vector flip = vi_splat((int32_t)0x80808080u);
-    for (int32_t row = begin, rows; row < end; row += rows) {
-        rows = rows_flat(&p->in, p->count, &p->out, p->count, row, end);
-        const uint8_t *in = rows_in(arena, &p->in, row);
-        uint8_t *out = rows_out(arena, &p->out, row);
-        int32_t i = 0, count = rows * p->count;
-        for (; i + VECTOR_BYTES <= count; i += VECTOR_BYTES)
-            v_store(out + i, v_xor(v_load(in + i), flip));
-        for (; i < count; i++) out[i] = in[i] ^ 128;
-    }
-}
-
 /* Operands that broadcast. A run's operands step by 1 or not at all. */
 
 typedef void PairRun(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,
                      int32_t count);
-
-/* The bytes from one row to the next, and in `rows` how many rows that holds for. */
-INLINE int32_t operand_pitch(const Rows *view, int32_t row, int32_t *rows) {
-    if (view->slots == 1) return 0;
-    *rows = rows_unwrapped(view, row, row + *rows);
-    return view->pitch;
-}
 
 INLINE void each_pair_run(const Operands *o, uint8_t *arena, int32_t begin, int32_t end,
                           int32_t size, PairRun *function, const void *context) {
@@ -192,4 +179,77 @@ INLINE void prelu_vectors(const void *context, const uint8_t *a, const uint8_t *
 KERNEL void vector_binary_prelu_f32(const FloatPair *p, uint8_t *arena, int32_t begin,
                                     int32_t end) {
     each_pair_run(&p->operands, arena, begin, end, 4, prelu_vectors, p);
+}
+
+INLINE void min_vectors(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                        int32_t count) {
+    COMBINE_VECTORS(vf_smaller(x, y));
+}
+
+KERNEL void vector_binary_min_f32(const FloatPair *p, uint8_t *arena, int32_t begin, int32_t end) {
+    each_pair_run(&p->operands, arena, begin, end, 4, min_vectors, p);
+}
+
+INLINE void max_vectors(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                        int32_t count) {
+    COMBINE_VECTORS(vf_larger(x, y));
+}
+
+KERNEL void vector_binary_max_f32(const FloatPair *p, uint8_t *arena, int32_t begin, int32_t end) {
+    each_pair_run(&p->operands, arena, begin, end, 4, max_vectors, p);
+}
+
+/* An integer operand's lanes from element `i` on. */
+INLINE Vector load_operand(const uint8_t *from, int32_t i, int32_t step, int32_t width, Part part) {
+    return step ? vi_load_width(from, i, width, part) : vi_splat((int32_t)load_integer(from, 0, width));
+}
+
+enum { INTEGER_ADD, INTEGER_SUB, INTEGER_MUL, INTEGER_MIN, INTEGER_MAX };
+
+typedef struct {
+    const IntegerPair *pair;
+    int operation;
+} IntegerWork;
+
+INLINE void combine_integers(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                             int32_t count) {
+    const IntegerWork *work = context;
+    const Operands *o = &work->pair->operands;
+    const int32_t width = work->pair->width, a_step = o->a_strides.step, b_step = o->b_strides.step;
+    const int operation = work->operation;
+    FOR_EACH_PART(count, {
+        Vector x = load_operand(a, i, a_step, width, part), y = load_operand(b, i, b_step, width, part);
+        x = operation == INTEGER_ADD   ? vi_add(x, y)
+            : operation == INTEGER_SUB ? vi_sub(x, y)
+            : operation == INTEGER_MUL ? vi_mul(x, y)
+            : operation == INTEGER_MIN ? vi_min(x, y)
+                                       : vi_max(x, y);
+        vi_store_width(out, i, width, x, part);
+    });
+}
+
+/* These are seldom hot, so one copy serves them all. */
+OUTLINED void integer_band(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end, int operation) {
+    const IntegerWork work = {p, operation};
+    each_pair_run(&p->operands, arena, begin, end, max_i32(p->width, 1), combine_integers, &work);
+}
+
+KERNEL void vector_binary_add_int(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end) {
+    integer_band(p, arena, begin, end, INTEGER_ADD);
+}
+
+KERNEL void vector_binary_sub_int(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end) {
+    integer_band(p, arena, begin, end, INTEGER_SUB);
+}
+
+KERNEL void vector_binary_mul_int(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end) {
+    integer_band(p, arena, begin, end, INTEGER_MUL);
+}
+
+KERNEL void vector_binary_min_int(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end) {
+    integer_band(p, arena, begin, end, INTEGER_MIN);
+}
+
+KERNEL void vector_binary_max_int(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end) {
+    integer_band(p, arena, begin, end, INTEGER_MAX);
 }

@@ -1,26 +1,57 @@
-/* The fixed-point arithmetic of ../fixed.h, with one factor for all lanes. */
+/* The fixed-point arithmetic of ../portable/fixed.h, in each lane. */
 #pragma once
 
 #include "simd/simd.h"
 
-/* As `rescale`, except that results beyond 2^8 in size may be any such number of the same sign,
- * when the exponent is positive. */
-INLINE Vector vi_rescale(Vector x, int32_t multiplier, int32_t exponent) {
-    if (exponent > 0) {
-        x = vi_clamp(x, vi_splat(-1024), vi_splat(1024));
-        return vi_mul_q31(vi_shift_left(x, min_i32(exponent, 20)), multiplier);
-    }
-    Vector product = vi_mul_q31(x, multiplier);
-    if (exponent == 0) return product;
+/* As `shift_rounding`, by up to 32 bits, for any x but INT32_MIN, and by 1 bit but INT32_MAX. */
+INLINE Vector vi_shift_rounding(Vector x, int32_t shift) {
+    if (!shift) return x;
     /* The last bit shifted out rounds up; negative halves are first moved off the tie. */
-    Vector halves = vi_shift_right(vi_add(product, vi_shift_right(product, 31)), -exponent - 1);
-    return vi_add(vi_shift_right(halves, 1), v_and(halves, vi_splat(1)));
+    Vector halves = vi_shift_right(vi_add(x, vi_shift_right(x, 31)), shift - 1);
+    return vi_shift_right(vi_add(halves, vi_splat(1)), 1);
 }
 
-/* Stores value + zero, clamped to [low, high], as bytes. */
-INLINE void vi_store_clamped(void *to, Vector value, int32_t zero, int32_t low, int32_t high,
-                             Part part) {
-    vi_store_i8(
-        to, vi_add(vi_clamp(value, vi_splat(low - zero), vi_splat(high - zero)), vi_splat(zero)),
-        part);
+/* As `rescale`. */
+INLINE Vector vi_rescale(Vector x, int32_t multiplier, int32_t exponent) {
+    if (USUALLY(exponent <= 0)) return vi_shift_rounding(vi_mul_q31(x, vi_splat(multiplier)), -exponent);
+    const Vector most = vi_splat(INT32_MAX >> exponent);
+    x = vi_max(x, vi_splat(INT32_MIN >> exponent));
+    x = v_by_sign(vi_sub(most, x), vi_splat(INT32_MAX), vi_shift_left(x, exponent));
+    return vi_mul_q31(x, vi_splat(multiplier));
+}
+
+/* The same with a factor for each lane. */
+INLINE Vector vi_rescale_each(Vector x, Vector multipliers, Vector exponents) {
+    const Vector left = vi_max(exponents, v_zero()), right = vi_sub(left, exponents);
+    const Vector most = vi_shift_right_each(vi_splat(INT32_MAX), left);
+    const Vector power = vi_shift_right_each(vi_splat(1 << 30), vi_sub(vi_splat(30), left));
+    const Vector mask = vi_shift_right_each(vi_splat(INT32_MAX), vi_sub(vi_splat(31), right));
+    const Vector clamped = vi_clamp(x, v_xor(most, vi_splat(-1)), most);
+    x = v_by_sign(vi_sub(clamped, x), vi_splat(INT32_MAX), vi_mul(clamped, power));
+    x = vi_mul_q31(x, multipliers);
+    const Vector threshold = vi_sub(vi_shift_right(mask, 1), vi_shift_right(x, 31));
+    return vi_sub(vi_shift_right_each(x, right), vi_shift_right(vi_sub(threshold, v_and(x, mask)), 31));
+}
+
+/* value + zero, clamped to [low, high]. */
+INLINE Vector vi_stored(Vector value, int32_t zero, int32_t low, int32_t high) {
+    return vi_add(vi_clamp(value, vi_splat(low - zero), vi_splat(high - zero)), vi_splat(zero));
+}
+
+INLINE Vector vi_saturate_16(Vector x) {
+    return vi_clamp(x, vi_splat(INT16_MIN), vi_splat(INT16_MAX));
+}
+
+/* As `rounded_average`, of fewer than 2^15 values. For bytes, a float quotient cannot round up to a
+ * whole number; for int16 it may be one off. */
+INLINE Vector vi_average(Vector sum, int32_t count, int32_t origin, int32_t width) {
+    sum = vi_sub(sum, vi_splat(origin * count));
+    const Vector size = vi_add(vi_max(sum, vi_sub(v_zero(), sum)), vi_splat(count / 2));
+    Vector quotient = vi_from_float(vf_div(vf_from_int(size), vf_splat((float)count)));
+    if (width > 1) {
+        const Vector rest = vi_sub(size, vi_mul(quotient, vi_splat(count)));
+        quotient = vi_add(quotient, vi_shift_right(rest, 31));
+        quotient = vi_sub(quotient, vi_shift_right(vi_sub(vi_splat(count - 1), rest), 31));
+    }
+    return v_by_sign(sum, vi_sub(vi_splat(origin), quotient), vi_add(vi_splat(origin), quotient));
 }

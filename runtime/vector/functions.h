@@ -36,6 +36,33 @@ INLINE Vector vf_expm1(Vector x) {
     return vf_fma(power, e.series, vf_sub(power, vf_splat(1)));
 }
 
+/* Of x in (0, infinity), as a normal number. */
+INLINE Vector vf_log_normal(Vector x, Vector extra_exponent) {
+    const Vector bits = vi_add(x, vi_splat(0x3f800000 - 0x3f3504f3)), one = vf_splat(1);
+    const Vector exponent = vf_add(vf_from_int(vi_shift_right(bits, 23)), vf_add(extra_exponent, vf_splat(-127)));
+    const Vector factor = vi_add(v_and(bits, vi_splat(0x7fffff)), vi_splat(0x3f3504f3));
+    const Vector s = vf_div(vf_sub(factor, one), vf_add(factor, one)), z = vf_mul(s, s), twice = vf_add(s, s);
+    Vector series = vf_horner(vf_horner(vf_horner(vf_splat(1.0f / 9), z, 1.0f / 7), z, 0.2f), z, 1.0f / 3);
+    series = vf_fma(vf_mul(twice, z), series, twice);
+    return vf_fma(exponent, vf_splat(0.693359375f), vf_fma(exponent, vf_splat(-2.12194440e-4f), series));
+}
+
+INLINE Vector vf_log(Vector x) {
+    const Vector size = vf_abs(x), tiny = vi_sub(size, vi_splat(0x800000));
+    Vector y = vf_log_normal(v_by_sign(tiny, vf_mul(size, vf_splat(0x1p24f)), size),
+                             v_by_sign(tiny, vf_splat(-24), v_zero()));
+    y = v_by_sign(vi_sub(size, vi_splat(0x7f800000)), y, x);
+    y = v_by_sign(x, vi_splat(0x7fc00000), y);
+    return v_by_sign(vi_sub(size, vi_splat(1)), vi_splat((int32_t)0xff800000u), y);
+}
+
+/* log(1 + e) is the logarithm of the rounded sum, and to first order what the rounding lost. */
+INLINE Vector vf_softplus(Vector x) {
+    const Vector e = vf_exp(vf_sub(v_zero(), vf_abs(x))), sum = vf_add(e, vf_splat(1));
+    const Vector lost = vf_div(vf_sub(e, vf_sub(sum, vf_splat(1))), sum);
+    return vf_add(vf_max(v_zero(), x), vf_add(vf_log_normal(sum, v_zero()), lost));
+}
+
 INLINE Vector vf_tanh(Vector x) {
     Vector e = vf_expm1(vf_min(vf_splat(20), vf_abs(vf_add(x, x))));
     return v_xor(vf_div(e, vf_add(e, vf_splat(2))), v_sign_bit(x));

@@ -4,8 +4,8 @@
 
 #include "epilogue.h"
 
-/* One panel over a run of pixels. Steps are in bytes. Without `epilogue`, the sums are the result.
- */
+/* One panel over a run of pixels. Steps are in bytes. Without `epilogue`, the sums are the result,
+ * a word each. */
 typedef struct {
     const uint8_t *in, *weights, *skip;
     uint8_t *out;
@@ -58,7 +58,7 @@ TEMPLATE void gemm_store(const Gemm *g, int32_t first, int32_t count, Vector sum
 
 INLINE Vector gemm_bias(const Gemm *g, int column, int ints) {
     int32_t size = ints ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS;
-    return ints || g->epilogue
+    return USUALLY(g->epilogue != NULL)
                ? v_load(table_entry(g->epilogue, g->block, size) + column * size * VECTOR_BYTES)
                : v_zero();
 }
@@ -140,6 +140,10 @@ TEMPLATE void gemm_tile(const Gemm *g, int32_t first, int32_t count, Tile tile) 
     if (tile.paired) gemm_join_pairs(g, 0, sums[0], sums[0], sums[tile.vectors > 1], tile);
     if (tile.paired && blocks > 1)
         gemm_join_pairs(g, 1, sums[1], sums[TILE_VECTORS - 1], sums[TILE_VECTORS - 1], tile);
+    if (tile.ints && !USUALLY(g->epilogue != NULL)) {
+        gemm_store(g, first, count, sums, tile.pixels, blocks, 0);
+        return;
+    }
     UNROLL
     for (int j = 0; j < blocks; j++) {
         if (tile.ints)
@@ -161,10 +165,6 @@ TEMPLATE void gemm_pixels(const Gemm *g, int vectors, int paired, int ints) {
         gemm_tile(g, first, pixels - first, (Tile){half, vectors, 0, ints});
     else if (!paired && pixels - first == 1)
         gemm_tile(g, first, 1, (Tile){1, vectors, 0, ints});
-}
-
-INLINE int32_t whole_vectors(int32_t channels) {
-    return (channels + VECTOR_LANES - 1) / VECTOR_LANES;
 }
 
 TEMPLATE void gemm_widths(const Gemm *g, int paired, int ints) {
@@ -191,6 +191,11 @@ OUTLINED void gemm_floats(const Gemm *g) {
 
 OUTLINED void gemm_ints(const Gemm *g) {
     gemm_widths(g, 0, 1);
+}
+
+/* The width of the next panel, with so many blocks to go. One of a single block is slow. */
+INLINE int32_t gemm_panel_channels(int32_t blocks) {
+    return VECTOR_LANES * (blocks == TILE_VECTORS + 1 ? 2 : min_i32(blocks, TILE_VECTORS));
 }
 
 /* Points at one of the layer's panels. */

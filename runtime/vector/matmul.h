@@ -30,9 +30,7 @@ INLINE void matmul_wide(const Matmul *p, const float *a, const float *b, float *
               .out_step = 4 * p->n};
     for (int32_t column = 0; column < p->n; column += g.channels) {
         column = min_i32(column, p->n - VECTOR_LANES);
-        int32_t vectors = (p->n - column) / VECTOR_LANES;
-        g.channels =
-            VECTOR_LANES * (vectors == TILE_VECTORS + 1 ? 2 : min_i32(vectors, TILE_VECTORS));
+        g.channels = gemm_panel_channels((p->n - column) / VECTOR_LANES);
         g.weights = (const uint8_t *)(b + column);
         for (int32_t i = 0; i < p->m; i += MATMUL_ROWS) {
             g.in = (const uint8_t *)(a + i * p->k);

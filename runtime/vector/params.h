@@ -5,16 +5,25 @@
 #pragma once
 
 #include "../portable/fixed.h"
+#include "../portable/matmul.h"
 #include "../portable/window.h"
 
 enum { ENTRY_BIAS, ENTRY_SLOPE, FLOAT_ENTRY_VECTORS };
 
 /* An 8-bit result is floor(sum * (high + low) + offset), with one offset for each sign of the sum.
- * In a block that is SCALE_WIDE, `high` and `low` hold a multiplier and an exponent instead. */
+ */
 enum { ENTRY_HIGH = 1, ENTRY_LOW, ENTRY_POSITIVE, ENTRY_NEGATIVE, INT_ENTRY_VECTORS };
 
-/* SCALE_POSITIVE: the clamp hides how negative sums round. */
-enum { SCALE_POSITIVE, SCALE_SIGNED, SCALE_WIDE };
+/* What a block holds there instead if it is scaled in integers. The top is the bias's high word. */
+enum { ENTRY_MULTIPLIER = 1, ENTRY_EXPONENT, ENTRY_BIAS_TOP };
+
+enum {
+    SCALE_POSITIVE, /* in floats; the clamp hides how negative sums round */
+    SCALE_SIGNED,   /* in floats */
+    SCALE_TWICE,    /* as `rescale` */
+    SCALE_ONCE,     /* as `rescale_wide`, with its 16-bit multiplier and its shift less 17 */
+    SCALE_LONG      /* by `rescale_wide` itself: the sum may not fit a word */
+};
 
 enum { EPILOGUE_LOW = 1, EPILOGUE_HIGH = 2, EPILOGUE_SLOPE = 4 };
 
@@ -98,7 +107,52 @@ typedef struct {
     VECTOR_CONV_FIELDS(FIELD)
 } VectorConv;
 
-/* Weights are [block][run]. For 8-bit values the scratch holds a few planes for each output row,
+/* Of int16. The input's high bytes are staged as usual, and its low bytes in `low`. `sums` holds
+ * the products of both with a panel, for RAW_PIXELS pixels. */
+#define INT16_CONV_FIELDS(X) \
+    X(VectorConv, conv) \
+    X(Rows, low) \
+    X(Rows, sums)
+typedef struct {
+    INT16_CONV_FIELDS(FIELD)
+} Int16Conv;
+
+enum { RAW_PIXELS = 24 };
+
+/* A layer with one pixel. Its panels are DENSE_BLOCKS wide, and then one block each; they are the
+ * parts. Weights are [panel][word][channel], in the type that they are stored in. Bytes are copied
+ * to `staged` first. `scales` go with 8-bit weights of a float layer. */
+#define VECTOR_DENSE_FIELDS(X) \
+    X(Rows, in) \
+    X(Rows, staged) \
+    X(Rows, skip) \
+    X(Rows, out) \
+    X(int32_t, words) \
+    X(int32_t, channels) \
+    X(Parts, parts) \
+    X(Constant, weights) \
+    X(Floats, scales) \
+    X(Epilogue, epilogue)
+typedef struct {
+    VECTOR_DENSE_FIELDS(FIELD)
+} VectorDense;
+
+enum { DENSE_BLOCKS = 4 };
+
+/* A product of integer matrices. The scratch holds the right one packed, RAW_PIXELS rows of the
+ * left one, and their sums. The epilogue has one block, and is for bytes only. */
+#define INTEGER_MATMUL_FIELDS(X) \
+    X(Matmul, matmul) \
+    X(Rows, right) \
+    X(Rows, left) \
+    X(Rows, sums) \
+    X(Epilogue, epilogue)
+typedef struct {
+    INTEGER_MATMUL_FIELDS(FIELD)
+} IntegerMatmul;
+
+/* Weights are [block][run]. With a `multiplier`, `sources` says for each lane of a block which
+ * input it takes, counting from the first lane's. For 8-bit values the scratch holds a few planes for each output row,
  * and a word of plane k is one column of the input under four rows of the window, from row 4k. */
 #define VECTOR_DEPTHWISE_FIELDS(X) \
     X(Rows, in)                    \
@@ -109,6 +163,8 @@ typedef struct {
     X(int32_t, out_width)          \
     X(int32_t, out_step)           \
     X(int32_t, channels)           \
+    X(int32_t, multiplier)           \
+    X(Int32s, sources)           \
     X(Constant, weights)           \
     X(Epilogue, epilogue)
 typedef struct {

@@ -24,15 +24,52 @@ INLINE Vector staged_bytes(Vector bytes) {
 #endif
 }
 
+/* An int16 is 256 * high + low + 128, in two signed bytes that products take one at a time. With
+ * STAGE_WORDS it becomes an int32. */
+enum { STAGE_LOW, STAGE_HIGH, STAGE_WORDS, STAGE_BYTES, STAGE_FLOATS };
+
+INLINE Vector digit_of(Vector int16s, int kind) {
+    return vi_shift_right(vi_shift_left(v_xor(int16s, vi_splat(128)), kind == STAGE_LOW ? 24 : 16), 24);
+}
+
+/* A vector of staged zeros. `zeros` is four bytes of the zero point. */
+INLINE Vector staged_zeros(int32_t zeros, int kind) {
+    if (kind == STAGE_FLOATS || kind == STAGE_WORDS) return v_zero();
+    return staged_bytes(vi_splat(kind == STAGE_LOW ? (int32_t)0x80808080u : zeros));
+}
+
+/* Returns how many bytes they become. */
+TEMPLATE int32_t stage_row(uint8_t *to, const uint8_t *from, int32_t bytes, int kind) {
+    if (kind <= STAGE_WORDS) {
+        const int32_t width = kind == STAGE_WORDS ? 4 : DOT_WIDENS ? 2 : 1;
+        FOR_EACH_PART(bytes / 2, {
+            Vector v = vi_load_i16(from + 2 * i, part);
+            if (kind != STAGE_WORDS) v = vi_add(digit_of(v, kind), vi_splat(DOT_WIDENS ? 0 : DOT_OFFSET));
+            vi_store_width(to, i, width, v, v_part(VECTOR_LANES));
+        });
+        return bytes / 2 * width;
+    }
+    const int32_t growth = kind == STAGE_BYTES && DOT_WIDENS ? 2 : 1, step = VECTOR_BYTES / growth;
+    int32_t i = 0;
+    for (; i + step <= bytes; i += step) {
+        Vector v = growth > 1 ? v_load_bytes(from + i, step) : v_load(from + i);
+        v_store(to + i * growth, kind == STAGE_BYTES ? staged_bytes(v) : v);
+    }
+    if (i < bytes) {
+        Vector v = v_load_bytes(from + i, bytes - i);
+        v_store(to + i * growth, kind == STAGE_BYTES ? staged_bytes(v) : v);
+    }
+    return bytes * growth;
+}
+
 /* For output rows [begin, end). */
-TEMPLATE void stage_rows(const Staging *s, uint8_t *arena, const Rows *in, int32_t begin,
-                         int32_t end, int ints) {
-    const int32_t left = s->left_bytes, bytes = s->row_bytes, pitch = s->pitch,
-                  growth = ints && DOT_WIDENS ? 2 : 1;
+TEMPLATE void stage_rows(const Staging *s, uint8_t *arena, const Rows *in, const Rows *scratch,
+                         int32_t begin, int32_t end, int kind) {
+    const int32_t left = s->left_bytes, bytes = s->row_bytes, pitch = s->pitch;
     const int32_t top = begin * s->stride - s->pad_top,
                   count = (end - 1 - begin) * s->stride + s->span;
-    const Vector padding = ints ? staged_bytes(vi_splat(s->padding)) : v_zero();
-    uint8_t *to = rows_out(arena, &s->scratch, 0);
+    const Vector padding = staged_zeros(s->padding, kind);
+    uint8_t *to = rows_out(arena, scratch, 0);
     for (int32_t y = top; y < top + count; y++, to += pitch) {
         const uint8_t *from = stage_source(s, arena, in, y);
         if (!from) {
@@ -40,25 +77,17 @@ TEMPLATE void stage_rows(const Staging *s, uint8_t *arena, const Rows *in, int32
             continue;
         }
         stage_fill(to, padding, left);
-        int32_t i = 0;
-        for (const int32_t step = VECTOR_BYTES / growth; i + step <= bytes; i += step) {
-            Vector v = growth > 1 ? v_load_bytes(from + i, step) : v_load(from + i);
-            v_store(to + left + i * growth, ints ? staged_bytes(v) : v);
-        }
-        if (i < bytes) {
-            Vector v = v_load_bytes(from + i, bytes - i);
-            v_store(to + left + i * growth, ints ? staged_bytes(v) : v);
-        }
-        stage_fill(to + left + bytes * growth, padding, pitch - left - bytes * growth);
+        const int32_t right = left + stage_row(to + left, from, bytes, kind);
+        stage_fill(to + right, padding, pitch - right);
     }
 }
 
 OUTLINED void stage_floats(const Staging *s, uint8_t *arena, const Rows *in, int32_t begin,
                            int32_t end) {
-    stage_rows(s, arena, in, begin, end, 0);
+    stage_rows(s, arena, in, &s->scratch, begin, end, STAGE_FLOATS);
 }
 
 OUTLINED void stage_ints(const Staging *s, uint8_t *arena, const Rows *in, int32_t begin,
                          int32_t end) {
-    stage_rows(s, arena, in, begin, end, 1);
+    stage_rows(s, arena, in, &s->scratch, begin, end, STAGE_BYTES);
 }

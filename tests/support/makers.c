@@ -245,7 +245,8 @@ static Tensor *convert(Maker *m) {
     static const Type integers[] = {TYPE_U8, TYPE_I8, TYPE_I8, TYPE_I16};
     Type from = m->type, to = PICK_FROM(m, integers);
     Tensor *x = any_image(m);
-    if (from != TYPE_F32 && !tensor_is_quantized(x)) return build_cast(m->b, x, TYPE_F32);
+    if (from != TYPE_F32 && !tensor_is_quantized(x))
+        return build_cast(m->b, x, one_in(m, 2) ? TYPE_F32 : to);
     if (from != TYPE_F32 && one_in(m, 3)) return build_dequantize(m->b, x);
     if (from == TYPE_U8 && one_in(m, 3)) return build_to_signed(m->b, x);
     Quant quant = pick_quant(m, to);

@@ -72,6 +72,10 @@ INLINE Vector vi_add(Vector a, Vector b) {
     return FROM_INTS(_mm256_add_epi32(AS_INTS(a), AS_INTS(b)));
 }
 
+INLINE Vector vi_sub(Vector a, Vector b) {
+    return FROM_INTS(_mm256_sub_epi32(AS_INTS(a), AS_INTS(b)));
+}
+
 INLINE Vector vi_mul(Vector a, Vector b) {
     return FROM_INTS(_mm256_mullo_epi32(AS_INTS(a), AS_INTS(b)));
 }
@@ -88,8 +92,12 @@ INLINE Vector vi_shift_left(Vector a, int32_t bits) {
     return FROM_INTS(_mm256_sllv_epi32(AS_INTS(a), _mm256_set1_epi32(bits)));
 }
 
+INLINE Vector vi_shift_right_each(Vector a, Vector bits) {
+    return FROM_INTS(_mm256_srav_epi32(AS_INTS(a), AS_INTS(bits)));
+}
+
 INLINE Vector vi_shift_right(Vector a, int32_t bits) {
-    return FROM_INTS(_mm256_srav_epi32(AS_INTS(a), _mm256_set1_epi32(bits)));
+    return vi_shift_right_each(a, vi_splat(bits));
 }
 
 INLINE Vector v_and(Vector a, Vector b) {
@@ -138,6 +146,49 @@ INLINE void vi_store_i8(void *to, Vector v, Part part) {
     bytes_put(to, (uint64_t)_mm_cvtsi128_si64(both), part, 8);
 }
 
+INLINE Vector vi_load_i16(const void *from, Part part) {
+    if (USUALLY(part >= 8))
+        return FROM_INTS(_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)from)));
+    const uint64_t low = bytes_get(from, 2 * part, 8),
+                   high = part > 4 ? bytes_get((const uint8_t *)from + 8, 2 * part - 8, 8) : 0;
+    return FROM_INTS(_mm256_cvtepi16_epi32(_mm_set_epi64x((int64_t)high, (int64_t)low)));
+}
+
+INLINE void vi_store_i16(void *to, Vector v, Part part) {
+    __m256i low = _mm256_and_si256(AS_INTS(v), _mm256_set1_epi32(0xffff));
+    __m128i both = _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));
+    if (USUALLY(part >= 8)) {
+        _mm_storeu_si128((__m128i *)to, both);
+        return;
+    }
+    bytes_put(to, (uint64_t)_mm_cvtsi128_si64(both), 2 * part, 8);
+    if (part > 4) bytes_put((uint8_t *)to + 8, (uint64_t)_mm_extract_epi64(both, 1), 2 * part - 8, 8);
+}
+
+/* Every CPU with AVX2 has this instruction, but its intrinsic needs a compiler flag of its own. */
+INLINE Vector vf_load_f16(const void *from) {
+    Vector v;
+    __asm__("vcvtph2ps %1, %0" : "=x"(v) : "xm"(_mm_loadu_si128((const __m128i *)from)));
+    return v;
+}
+
+INLINE Vector v_gather(const void *table, Vector offsets) {
+    return _mm256_i32gather_ps((const float *)table, AS_INTS(offsets), 1);
+}
+
+/* Sixteen entries at a time. The other bytes get their top bit set, which shuffles in a zero. */
+INLINE Vector v_lookup_bytes(const void *table, Vector v) {
+    __m256i x = AS_INTS(v), found = _mm256_setzero_si256();
+    UNROLL
+    for (int k = 0; k < 16; k++) {
+        __m256i entries = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)table + k));
+        found = _mm256_or_si256(
+            found, _mm256_shuffle_epi8(entries, _mm256_adds_epu8(x, _mm256_set1_epi8(0x70))));
+        x = _mm256_sub_epi8(x, _mm256_set1_epi8(16));
+    }
+    return FROM_INTS(found);
+}
+
 INLINE Vector v_by_sign(Vector sign, Vector negative, Vector positive) {
     return _mm256_blendv_ps(positive, negative, sign);
 }
@@ -163,11 +214,11 @@ INLINE Vector v_splat_pair(const void *from) {
     return _mm256_castpd_ps(_mm256_set1_pd(pair));
 }
 
-INLINE Vector vi_mul_q31(Vector a, int32_t b) {
-    __m256i factor = _mm256_set1_epi32(b), half = _mm256_set1_epi64x(1 << 30);
+INLINE Vector vi_mul_q31(Vector a, Vector b) {
+    __m256i factor = AS_INTS(b), half = _mm256_set1_epi64x(1 << 30);
     __m256i even = _mm256_add_epi64(_mm256_mul_epi32(AS_INTS(a), factor), half);
     __m256i odd =
-        _mm256_add_epi64(_mm256_mul_epi32(_mm256_srli_epi64(AS_INTS(a), 32), factor), half);
+        _mm256_add_epi64(_mm256_mul_epi32(_mm256_srli_epi64(AS_INTS(a), 32), _mm256_srli_epi64(factor, 32)), half);
     return FROM_INTS(
         _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_slli_epi64(odd, 1), 0xaa));
 }

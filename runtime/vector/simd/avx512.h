@@ -72,6 +72,10 @@ INLINE Vector vi_add(Vector a, Vector b) {
     return FROM_INTS(_mm512_add_epi32(AS_INTS(a), AS_INTS(b)));
 }
 
+INLINE Vector vi_sub(Vector a, Vector b) {
+    return FROM_INTS(_mm512_sub_epi32(AS_INTS(a), AS_INTS(b)));
+}
+
 INLINE Vector vi_mul(Vector a, Vector b) {
     return FROM_INTS(_mm512_mullo_epi32(AS_INTS(a), AS_INTS(b)));
 }
@@ -88,8 +92,12 @@ INLINE Vector vi_shift_left(Vector a, int32_t bits) {
     return FROM_INTS(_mm512_sllv_epi32(AS_INTS(a), _mm512_set1_epi32(bits)));
 }
 
+INLINE Vector vi_shift_right_each(Vector a, Vector bits) {
+    return FROM_INTS(_mm512_srav_epi32(AS_INTS(a), AS_INTS(bits)));
+}
+
 INLINE Vector vi_shift_right(Vector a, int32_t bits) {
-    return FROM_INTS(_mm512_srav_epi32(AS_INTS(a), _mm512_set1_epi32(bits)));
+    return vi_shift_right_each(a, vi_splat(bits));
 }
 
 INLINE Vector v_and(Vector a, Vector b) {
@@ -124,6 +132,44 @@ INLINE void vi_store_i8(void *to, Vector v, Part part) {
     _mm_mask_storeu_epi8(to, part, _mm512_cvtepi32_epi8(AS_INTS(v)));
 }
 
+INLINE Vector vi_load_i16(const void *from, Part part) {
+    return FROM_INTS(_mm512_cvtepi16_epi32(_mm256_maskz_loadu_epi16(part, from)));
+}
+
+INLINE void vi_store_i16(void *to, Vector v, Part part) {
+    _mm256_mask_storeu_epi16(to, part, _mm512_cvtepi32_epi16(AS_INTS(v)));
+}
+
+INLINE Vector vf_load_f16(const void *from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)from));
+}
+
+INLINE Vector v_gather(const void *table, Vector offsets) {
+/* Unoptimised, GCC's intrinsic is a macro that draws this warning. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+    return _mm512_i32gather_ps(AS_INTS(offsets), table, 1);
+#pragma GCC diagnostic pop
+}
+
+/* For each half of a word, the pair of entries that holds the one for its low byte. */
+INLINE __m512i entry_pairs(const uint8_t *table, __m512i halves) {
+    const __m512i pair = _mm512_srli_epi16(halves, 1);
+    return _mm512_mask_blend_epi16(
+        _mm512_test_epi16_mask(halves, _mm512_set1_epi16(128)),
+        _mm512_permutex2var_epi16(AS_INTS(v_load(table)), pair, AS_INTS(v_load(table + 64))),
+        _mm512_permutex2var_epi16(AS_INTS(v_load(table + 128)), pair, AS_INTS(v_load(table + 192))));
+}
+
+INLINE Vector v_lookup_bytes(const void *table, Vector v) {
+    const __m512i x = AS_INTS(v);
+    __m512i even = entry_pairs((const uint8_t *)table, x);
+    __m512i odd = entry_pairs((const uint8_t *)table, _mm512_srli_epi16(x, 8));
+    even = _mm512_mask_srli_epi16(even, _mm512_test_epi16_mask(x, _mm512_set1_epi16(1)), even, 8);
+    odd = _mm512_mask_slli_epi16(odd, _mm512_testn_epi16_mask(x, _mm512_set1_epi16(256)), odd, 8);
+    return FROM_INTS(_mm512_mask_blend_epi8(0xaaaaaaaaaaaaaaaau, even, odd));
+}
+
 INLINE Vector v_by_sign(Vector sign, Vector negative, Vector positive) {
     return _mm512_mask_blend_ps(_mm512_movepi32_mask(AS_INTS(sign)), positive, negative);
 }
@@ -150,11 +196,11 @@ INLINE Vector v_splat_pair(const void *from) {
     return _mm512_castpd_ps(_mm512_set1_pd(pair));
 }
 
-INLINE Vector vi_mul_q31(Vector a, int32_t b) {
-    __m512i factor = _mm512_set1_epi32(b), half = _mm512_set1_epi64(1 << 30);
+INLINE Vector vi_mul_q31(Vector a, Vector b) {
+    __m512i factor = AS_INTS(b), half = _mm512_set1_epi64(1 << 30);
     __m512i even = _mm512_add_epi64(_mm512_mul_epi32(AS_INTS(a), factor), half);
     __m512i odd =
-        _mm512_add_epi64(_mm512_mul_epi32(_mm512_srli_epi64(AS_INTS(a), 32), factor), half);
+        _mm512_add_epi64(_mm512_mul_epi32(_mm512_srli_epi64(AS_INTS(a), 32), _mm512_srli_epi64(factor, 32)), half);
     return FROM_INTS(
         _mm512_mask_blend_epi32(0xaaaa, _mm512_srli_epi64(even, 31), _mm512_slli_epi64(odd, 1)));
 }

@@ -72,6 +72,10 @@ INLINE Vector vi_add(Vector a, Vector b) {
     return FROM_INTS(vaddq_s32(AS_INTS(a), AS_INTS(b)));
 }
 
+INLINE Vector vi_sub(Vector a, Vector b) {
+    return FROM_INTS(vsubq_s32(AS_INTS(a), AS_INTS(b)));
+}
+
 INLINE Vector vi_mul(Vector a, Vector b) {
     return FROM_INTS(vmulq_s32(AS_INTS(a), AS_INTS(b)));
 }
@@ -98,6 +102,10 @@ INLINE Vector vi_shift_left(Vector a, int32_t bits) {
 
 INLINE Vector vi_shift_right(Vector a, int32_t bits) {
     return vi_shift_left(a, -bits);
+}
+
+INLINE Vector vi_shift_right_each(Vector a, Vector bits) {
+    return FROM_INTS(vshlq_s32(AS_INTS(a), vnegq_s32(AS_INTS(bits))));
 }
 
 INLINE Part v_part(int32_t lanes) {
@@ -139,6 +147,36 @@ INLINE void vi_store_i8(void *to, Vector v, Part part) {
     bytes_put(to, vget_lane_u32(vreinterpret_u32_u8(low), 0), part, 4);
 }
 
+INLINE Vector vi_load_i16(const void *from, Part part) {
+    return FROM_INTS(vmovl_s16(vcreate_s16(bytes_get(from, 2 * min_i32(part, 4), 8))));
+}
+
+INLINE void vi_store_i16(void *to, Vector v, Part part) {
+    bytes_put(to, vget_lane_u64(vreinterpret_u64_s16(vmovn_s32(AS_INTS(v))), 0), 2 * min_i32(part, 4), 8);
+}
+
+INLINE Vector vf_load_f16(const void *from) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16((const uint16_t *)from)));
+}
+
+INLINE Vector v_gather(const void *table, Vector offsets) {
+    int32_t words[4];
+    v_store(words, offsets);
+    UNROLL
+    for (int n = 0; n < 4; n++) memcpy(words + n, (const uint8_t *)table + words[n], 4);
+    return v_load(words);
+}
+
+INLINE Vector v_lookup_bytes(const void *table, Vector v) {
+    uint8x16_t x = vreinterpretq_u8_f32(v), found = x;
+    UNROLL
+    for (int k = 0; k < 4; k++) {
+        found = vqtbx4q_u8(found, vld1q_u8_x4((const uint8_t *)table + 64 * k), x);
+        x = vsubq_u8(x, vdupq_n_u8(64));
+    }
+    return vreinterpretq_f32_u8(found);
+}
+
 INLINE Vector v_by_sign(Vector sign, Vector negative, Vector positive) {
     return vbslq_f32(vcltzq_s32(AS_INTS(sign)), negative, positive);
 }
@@ -162,8 +200,8 @@ INLINE Vector v_splat_pair(const void *from) {
     return vreinterpretq_f32_f64(vdupq_n_f64(pair));
 }
 
-INLINE Vector vi_mul_q31(Vector a, int32_t b) {
-    return FROM_INTS(vqrdmulhq_n_s32(AS_INTS(a), b));
+INLINE Vector vi_mul_q31(Vector a, Vector b) {
+    return FROM_INTS(vqrdmulhq_s32(AS_INTS(a), AS_INTS(b)));
 }
 
 INLINE Vector v_keep(Vector v, Part part, Vector others) {

@@ -66,6 +66,37 @@ PORTABLE void vi_store_i8(void *to, Vector v, Part part) {
     for (int n = 0; n < part; n++) ((uint8_t *)to)[n] = (uint8_t)v.u[n];
 }
 
+PORTABLE Vector vi_load_i16(const void *from, Part part) {
+    EACH_LANE(r.i[n] = n < part ? ((const int16_t *)from)[n] : 0);
+}
+
+/* Stores the low half of each lane. */
+PORTABLE void vi_store_i16(void *to, Vector v, Part part) {
+    for (int n = 0; n < part; n++) ((uint16_t *)to)[n] = (uint16_t)v.u[n];
+}
+
+INLINE float half_value(uint32_t bits) {
+    const int exponent = bits >> 10 & 31;
+    const float size = ldexpf((float)(bits & 1023) + (exponent ? 1024 : 0), max_i32(exponent, 1) - 25);
+    return bits >> 15 ? -size : size;
+}
+
+/* Of finite float16 numbers. */
+PORTABLE Vector vf_load_f16(const void *from) {
+    EACH_LANE(r.f[n] = half_value(((const uint16_t *)from)[n]));
+}
+
+/* The words that start so many bytes into a table. */
+PORTABLE Vector v_gather(const void *table, Vector offsets) {
+    EACH_LANE(memcpy(&r.u[n], (const uint8_t *)table + offsets.i[n], 4));
+}
+
+/* Each byte becomes its entry of 256. */
+PORTABLE Vector v_lookup_bytes(const void *table, Vector v) {
+    for (int k = 0; k < VECTOR_BYTES; k++) v.bytes[k] = ((const uint8_t *)table)[v.bytes[k]];
+    return v;
+}
+
 /* Stores four vectors, in which word k holds byte k of each row. */
 PORTABLE void v_store_interleaved(uint8_t *to, const Vector rows[4]) {
     for (int k = 0; k < 4 * VECTOR_BYTES; k++) to[k] = rows[k % 4].bytes[k / 4];
@@ -125,6 +156,10 @@ PORTABLE Vector vi_add(Vector a, Vector b) {
     EACH_LANE(r.u[n] = a.u[n] + b.u[n]);
 }
 
+PORTABLE Vector vi_sub(Vector a, Vector b) {
+    EACH_LANE(r.u[n] = a.u[n] - b.u[n]);
+}
+
 PORTABLE Vector vi_mul(Vector a, Vector b) {
     EACH_LANE(r.u[n] = a.u[n] * b.u[n]);
 }
@@ -143,6 +178,11 @@ PORTABLE Vector vi_shift_left(Vector a, int32_t bits) {
 
 PORTABLE Vector vi_shift_right(Vector a, int32_t bits) {
     EACH_LANE(r.i[n] = a.i[n] >> bits);
+}
+
+/* By 0 to 31 bits, as the others. */
+PORTABLE Vector vi_shift_right_each(Vector a, Vector bits) {
+    EACH_LANE(r.i[n] = a.i[n] >> bits.i[n]);
 }
 
 PORTABLE Vector v_and(Vector a, Vector b) {
@@ -178,8 +218,8 @@ PORTABLE Vector v_splat_pair(const void *from) {
 }
 
 /* a * b / 2^31 with halves up, for a `b` that is not negative. */
-PORTABLE Vector vi_mul_q31(Vector a, int32_t b) {
-    EACH_LANE(r.i[n] = (int32_t)(((int64_t)a.i[n] * b + (1 << 30)) >> 31));
+PORTABLE Vector vi_mul_q31(Vector a, Vector b) {
+    EACH_LANE(r.i[n] = (int32_t)(((int64_t)a.i[n] * b.i[n] + (1 << 30)) >> 31));
 }
 
 PORTABLE Vector v_keep(Vector v, Part part, Vector others) {

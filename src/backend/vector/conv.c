@@ -1,13 +1,22 @@
 /* Convolutions and dense layers, as runtime/vector/conv.h takes them. */
 #include "backend/vector/conv.h"
 
+DEFINE_LAYOUT(Int16Conv, INT16_CONV_FIELDS)
+
+/* The products of one digit of an int16 must add up within a word. */
+enum { MOST_INT16_TAPS = 1 << 16 };
+
 /* A chunk's input and output should stay in the first cache. If the weights do not, a chunk must be
  * long enough to pay for fetching them. */
 enum { CHUNK_BYTES = 16 << 10, LEAST_PIXELS = 96, PIXELS_FOR_LARGE_WEIGHTS = 192 };
 
 /* Float layers widen 8-bit weights. */
 static int64_t weight_bytes(const Filters *f) {
-    return tensor_count(f->weights) * type_size(f->in->type);
+    return tensor_count(f->weights) * (f->ints ? 1 : 4);
+}
+
+static int32_t digits_of(const Filters *f) {
+    return f->in->type == TYPE_I16 ? 2 : 1;
 }
 
 /* A window is read in runs: each of its rows if the taps there touch, else each tap. */
@@ -84,8 +93,8 @@ double conv_pixel_cycles(const Filters *f, int32_t runs, int32_t words) {
 
 static double row_cost(const Filters *f) {
     int32_t pixels = f->geometry.out_width / f->bundle;
-    return pixels * (conv_pixel_cycles(f, runs_per_term(f) * f->terms, run_words(f)) +
-                     blocks_of(f) * (f->ints ? 3.5 : 1.5));
+    return pixels * (digits_of(f) * conv_pixel_cycles(f, runs_per_term(f) * f->terms, run_words(f)) +
+                     blocks_of(f) * (digits_of(f) > 1 ? 10 : f->ints ? 3.5 : 1.5));
 }
 
 /* Bundling pads the weights with zeros, which would spread a float NaN. */
@@ -205,7 +214,7 @@ static bool choose(const Problem *problem, Filters *f) {
         f->size = 2;
         f->terms = 1;
     }
-    if (staging_too_large(staging_of_rows(f))) return false;
+    if (staging_too_large(staging_of_rows(f)) || (digits_of(f) > 1 && f->taps >= MOST_INT16_TAPS)) return false;
     choose_bundle(f);
     return true;
 }
@@ -222,7 +231,7 @@ static void lower(Problem *problem, const Method *method) {
     Lowering *l = problem->l;
     Filters f;
     if (!choose(problem, &f)) return;
-    const Kernel *kernel = build_kernel(l->region, f.build, method->details, layout_VectorConv);
+    const Kernel *kernel = build_kernel(l->region, f.build, method->details, digits_of(&f) > 1 ? layout_Int16Conv : layout_VectorConv);
     VectorConv *p = lower_begin(l, kernel, f.out_height);
     conv_connect(&f, p);
     Spacing spacing = staging_of_rows(&f);
@@ -231,6 +240,10 @@ static void lower(Problem *problem, const Method *method) {
     p->run_words = run_words(&f);
     conv_pack(&f, p, is_stored_as_runs(&f) ? NULL : fill_runs, p->staging.runs);
     l->call->cost = cost_of(&f, spacing);
+    if (digits_of(&f) == 1) return;
+    Int16Conv *wide = l->call->params;
+    lower_memory(l, &wide->low, ACCESS_SCRATCH, p->staging.scratch.pitch);
+    lower_memory(l, &wide->sums, ACCESS_SCRATCH, 2 * RAW_PIXELS * f.build->tile_vectors * 4 * f.build->lanes);
 }
 
 enum { KINDS = KIND(CONV_PLAIN) | KIND(CONV_MULTIPLIED) | KIND(CONV_GROUPED) };
@@ -240,5 +253,7 @@ const Method vector_convs[] = {
      lower, "packed_conv_f32"},
     {"vector-panels", OP_CONV, KINDS, WITH_INT8 | WITH_WEIGHT_ZERO | WITH_ANY_WINDOW, 0, cost,
      lower, "packed_conv_i8"},
+    {"vector-panels", OP_CONV, KINDS, WITH_INT16 | WITH_NARROW_SUMS | WITH_ANY_WINDOW, 0, cost,
+     lower, "packed_conv_i16"},
     {0},
 };

@@ -123,6 +123,11 @@ static int64_t reach_of(const Filters *f, int32_t channel) {
     return reach;
 }
 
+static void set_factor(Factor factor, int32_t lanes, Word *entry) {
+    entry[ENTRY_MULTIPLIER * lanes].i = factor.multiplier;
+    entry[ENTRY_EXPONENT * lanes].i = factor.exponent;
+}
+
 /* A step at a time for all the channels, so that the processor can overlap them. */
 static int8_t int_block(const Filters *f, const Epilogue *epilogue, int32_t first, int32_t count,
                         Word *entry) {
@@ -142,11 +147,33 @@ static int8_t int_block(const Filters *f, const Epilogue *epilogue, int32_t firs
                              entry + i);
     }
     if (exact) return epilogue->low >= epilogue->zero ? SCALE_POSITIVE : SCALE_SIGNED;
+    for (int32_t i = 0; i < count; i++) set_factor(factors[i], lanes, entry + i);
+    return SCALE_TWICE;
+}
+
+/* Digits are staged with an offset each, which goes into the bias. */
+static int8_t int16_block(const Filters *f, int32_t first, int32_t count, Word *entry) {
+    const int32_t lanes = f->build->lanes, offset = f->size == 1 ? f->build->dot_offset : 0;
+    bool short_sums = true;
     for (int32_t i = 0; i < count; i++) {
-        entry[ENTRY_HIGH * lanes + i].i = factors[i].multiplier;
-        entry[ENTRY_LOW * lanes + i].i = factors[i].exponent;
+        const int32_t channel = (first + i) % f->channels;
+        const Factor factor = conv_factor(f->l->node, channel);
+        int64_t bias = f->bias ? element_get_int(TYPE_I64, tensor_data(f->bias), channel) : 0;
+        short_sums &= factor.exponent <= -2 && fabs((double)bias) + 256 * (double)reach_of(f, channel) < 0x1p31;
+        uint64_t bits = (uint64_t)bias;
+        if (f->size < 4) bits += (uint64_t)(sum_of(weights_of(f, channel), f->taps) * (128 - 257 * offset));
+        entry[ENTRY_BIAS * lanes + i].i = (int32_t)(uint32_t)bits;
+        entry[ENTRY_BIAS_TOP * lanes + i].i = (int32_t)(uint32_t)(bits >> 32);
+        set_factor(factor, lanes, entry + i);
     }
-    return SCALE_WIDE;
+    if (f->l->node->attributes.conv.narrow_sums) return SCALE_TWICE;
+    if (!short_sums) return SCALE_LONG;
+    for (int32_t i = 0; i < count; i++) {
+        Word *multiplier = entry + ENTRY_MULTIPLIER * lanes + i, *exponent = entry + ENTRY_EXPONENT * lanes + i;
+        multiplier->i = MIN(((multiplier->i >> 15) + 1) >> 1, INT16_MAX);
+        exponent->i = 15 - exponent->i - 17;
+    }
+    return SCALE_ONCE;
 }
 
 static void make_table(const Filters *f, const Activation *a, int32_t groups, Epilogue *epilogue) {
@@ -160,7 +187,9 @@ static void make_table(const Filters *f, const Activation *a, int32_t groups, Ep
     for (int32_t block = 0; block < count; block++, entry += words) {
         int32_t done = block % per_group * lanes, first = block / per_group * each + done,
                 width = MIN(lanes, each - done);
-        if (f->ints)
+        if (f->in->type == TYPE_I16)
+            modes[block] = int16_block(f, first, width, entry);
+        else if (f->ints)
             modes[block] = int_block(f, epilogue, first, width, entry);
         else
             for (int32_t i = 0; i < width; i++)
@@ -171,15 +200,33 @@ static void make_table(const Filters *f, const Activation *a, int32_t groups, Ep
     if (f->ints) epilogue->modes = lower_constant(l, TYPE_I8, modes, count);
 }
 
+static Epilogue int_clamp(const Node *node) {
+    IntBounds bounds = int_bounds(node);
+    return (Epilogue){.zero = WHOLE_BASE + (float)node->outputs[0]->quant.zero,
+                      .low = WHOLE_BASE + (float)bounds.low,
+                      .high = WHOLE_BASE + (float)bounds.high};
+}
+
+Epilogue epilogue_of_factor(const Problem *p, Factor factor, int64_t largest) {
+    const int32_t lanes = build_of(p)->lanes, words = lanes * INT_ENTRY_VECTORS;
+    Epilogue epilogue = int_clamp(p->node);
+    Word *table = region_alloc_aligned(p->l->region, (size_t)words * sizeof *table);
+    int8_t *mode = NEW(p->l->region, int8_t);
+    for (int32_t i = 0; i < lanes; i++) {
+        *mode = scale_range(&epilogue, factor, -largest, largest, lanes, table + i) ? SCALE_SIGNED : SCALE_TWICE;
+        if (*mode == SCALE_TWICE) set_factor(factor, lanes, table + i);
+    }
+    epilogue.table = lower_constant_aligned(p->l, TYPE_I32, table, words, 4 * lanes);
+    epilogue.modes = lower_constant(p->l, TYPE_I8, mode, 1);
+    return epilogue;
+}
+
 Epilogue filters_epilogue(const Filters *f, int32_t groups, const Tensor **skip) {
     Lowering *l = f->l;
     Epilogue epilogue = {0};
     Activation a = {0};
     if (f->ints) {
-        IntBounds bounds = int_bounds(l->node);
-        epilogue = (Epilogue){.zero = WHOLE_BASE + (float)l->node->outputs[0]->quant.zero,
-                              .low = WHOLE_BASE + (float)bounds.low,
-                              .high = WHOLE_BASE + (float)bounds.high};
+        epilogue = int_clamp(l->node);
     } else {
         a = absorb_followers(f, skip);
         epilogue.steps = (a.bounds.low > -INFINITY ? EPILOGUE_LOW : 0) |

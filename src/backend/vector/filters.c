@@ -25,8 +25,8 @@ bool filters_open(Filters *f, const Problem *p) {
                    .bias = c->bias,
                    .window = &p->window,
                    .geometry = p->geometry,
-                   .ints = p->x->type == TYPE_I8,
-                   .size = type_size(p->x->type),
+                   .ints = p->x->type != TYPE_F32,
+                   .size = p->x->type == TYPE_F32 ? 4 : 1,
                    .out_height = p->y->shape.dim[1],
                    .in_channels = c->in_channels,
                    .channels = c->channels,
@@ -64,6 +64,10 @@ const void *filters_of_channel(const Filters *f, int32_t channel, int32_t term, 
     }
     if (f->size == 2) {
         widen(spare, stored, f->taps, (int16_t)zero);
+        return spare;
+    }
+    if (f->size == 4) {
+        for (int32_t i = 0; i < f->taps; i++) ((int32_t *)spare)[i] = (int32_t)stored[i];
         return spare;
     }
     if (zero == 0) return stored;
@@ -153,6 +157,12 @@ const void *filters_pack_by_block(const Filters *f, FillWords *fill, int32_t wor
     return packer_end(&packer);
 }
 
+void interleave_pieces(uint8_t *to, int64_t width, const uint8_t *rows, int64_t count, int64_t bytes, int32_t piece) {
+    for (int64_t at = 0; at < bytes; at += piece, to += width * piece)
+        for (int64_t i = 0; i < MIN(piece, bytes - at); i++)
+            for (int64_t row = 0; row < count; row++) to[row * piece + i] = rows[row * bytes + at + i];
+}
+
 static int32_t span_of(int32_t taps, int32_t dilation) {
     return (taps - 1) * dilation + 1;
 }
@@ -201,7 +211,7 @@ void staging_plan(const Filters *f, Staging *s, Spacing spacing, int64_t pixels,
     s->left_bytes = g->pad_left * f->in_channels * f->size;
     s->row_bytes = g->in_width * f->in_channels * type_size(f->in->type);
     s->pitch = (int32_t)staging_pitch(f, spacing.pixel);
-    if (f->ints) memset(&s->padding, f->in->quant.zero, sizeof s->padding);
+    if (f->in->type == TYPE_I8) memset(&s->padding, f->in->quant.zero, sizeof s->padding);
 
     int64_t width = g->out_width / f->bundle, count = s->rows * width;
     int32_t *offsets = NEW_ARRAY(f->l->region, int32_t, count);

@@ -11,7 +11,8 @@ typedef struct {
     const Window *window;
     Geometry geometry;
     bool ints;
-    int32_t size; /* of a staged element, and of a packed weight */
+    /* Of a staged element, and of a packed weight. Below 4, an int16 is staged as two digits. */
+    int32_t size;
     int32_t out_height, in_channels, channels, groups;
     int32_t taps; /* the weights of one output channel */
     /* An 8-bit weight less its zero point may not fit a byte. It is the sum of this many that do.
@@ -55,6 +56,10 @@ const void *filters_pack_by_block(const Filters *f, FillWords *fill, int32_t wor
 /* The table for `groups` runs of bundled channels, each starting a block. Absorbs the followers
  * that the epilogue can do; a residual only if `skip` is there to receive it. */
 Epilogue filters_epilogue(const Filters *f, int32_t groups, const Tensor **skip);
+
+/* Lays `count` rows of `bytes` side by side, as [piece][row] with `width` places for rows, in pieces
+ * of `piece` bytes. What they do not fill is left as it is. */
+void interleave_pieces(uint8_t *to, int64_t width, const uint8_t *rows, int64_t count, int64_t bytes, int32_t piece);
 
 /* Where a chunk's windows lie, in bytes. */
 typedef struct {

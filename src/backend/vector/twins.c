@@ -15,21 +15,24 @@ static bool is_a(const Call *call, const char *params) {
 }
 
 static bool twin_takes(const Call *call) {
-    if (is_a(call, "FloatPair") || is_a(call, "QuantizedPair")) {
+    if (is_a(call, "FloatPair") || is_a(call, "QuantizedPair") || is_a(call, "IntegerPair")) {
         const Operands *o = call->params;
         return (uint32_t)o->a_strides.step <= 1 && (uint32_t)o->b_strides.step <= 1;
     }
-    if (is_a(call, "Copy")) {
+    if (is_a(call, "Copy") || is_a(call, "Padding")) {
         const Copy *copy = call->params;
-        return copy->size == 4 && copy->out_strides.step == 1;
+        return copy->size <= 4 && copy->out_strides.step == 1;
     }
     if (is_a(call, "Pooling")) {
         const Geometry *g = &((const Pooling *)call->params)->geometry;
         return (int64_t)g->height * g->width < MOST_AVERAGED;
     }
-    if (is_a(call, "Reduction") && call->node->inputs[0]->type != TYPE_F32) {
-        const Reduction *r = call->params;
-        return r->width == 1 && (call->node->op != OP_POOL || r->total < MOST_AVERAGED);
+    if (strcmp(call->kernel->name, "reduce_pool_average") == 0)
+        return ((const Reduction *)call->params)->total < MOST_AVERAGED;
+    if (is_a(call, "Conversion")) {
+        /* Scaled words may pass 32 bits on the way. */
+        const Tensor *x = call->node->inputs[0], *y = call->node->outputs[0];
+        return !(x->type == TYPE_I32 && x->quant.zero) && !(y->type == TYPE_I32 && tensor_is_quantized(y));
     }
     return true;
 }
@@ -40,6 +43,19 @@ const Kernel *build_kernel(Region *region, const Build *build, const char *name,
         if (strcmp(built->name, name) == 0)
             return region_copy(region, &(Kernel){built->name, params, built->run}, sizeof(Kernel));
     return NULL;
+}
+
+void *lower_extended(Problem *p, const char *name, const Layout *(*params)(void)) {
+    Lowering *l = p->l;
+    operator_of(p->node->op)->lower(l);
+    Call *call = l->call;
+    uint8_t *extended = region_alloc(l->region, 1, params()->size);
+    memcpy(extended, call->params, call->kernel->params()->size);
+    for (Access *a = call->accesses; a < call->accesses + call->access_count; a++)
+        a->view = (Rows *)(extended + ((uint8_t *)a->view - (uint8_t *)call->params));
+    call->kernel = build_kernel(l->region, build_of(p), name, params);
+    call->specialise = false;
+    return call->params = extended;
 }
 
 /* Lowers to portable kernels, and swaps each for its twin. Returns how many had one. */
@@ -82,19 +98,25 @@ static void lower(Problem *p, const Method *method) {
 #define TWIN(op, handles) \
     { "vector", op, ANY_KIND, handles, 0, cost, lower, NULL }
 
-enum { WORDS = WITH_FLOAT32 | WITH_INT32 | WITH_UNSCALED, BYTES = WITH_INT8 | WITH_UINT8 };
+enum {
+    SCALED = WITH_FLOAT32 | WITH_INT8 | WITH_INT16,
+    UP_TO_WORDS = SCALED | WITH_UINT8 | WITH_INT32 | WITH_UNSCALED,
+};
 
 const Method vector_twins[] = {
     TWIN(OP_UNARY, WITH_FLOAT32),
-    TWIN(OP_BINARY, WITH_FLOAT32 | WITH_INT8 | WITH_ANY_OPERANDS),
-    TWIN(OP_CONVERT, WITH_FLOAT32 | BYTES),
-    TWIN(OP_RESIZE, WITH_FLOAT32 | WITH_INT8),
-    TWIN(OP_POOL, WITH_FLOAT32 | WITH_INT8 | WITH_ANY_WINDOW),
-    TWIN(OP_REDUCE, WITH_FLOAT32 | WITH_INT8 | WITH_ANY_AXES),
-    TWIN(OP_COPY, WORDS),
-    TWIN(OP_CONCAT, WORDS),
+    TWIN(OP_BINARY, SCALED | WITH_INT32 | WITH_UNSCALED | WITH_ANY_OPERANDS),
+    TWIN(OP_CONVERT, UP_TO_WORDS),
+    TWIN(OP_LOOKUP, WITH_INT8),
+    TWIN(OP_RESIZE, SCALED),
+    TWIN(OP_POOL, SCALED | WITH_ANY_WINDOW),
+    TWIN(OP_REDUCE, UP_TO_WORDS | WITH_ANY_AXES),
+    TWIN(OP_COPY, UP_TO_WORDS),
+    TWIN(OP_CONCAT, UP_TO_WORDS),
+    TWIN(OP_PAD, UP_TO_WORDS),
+    TWIN(OP_GATHER, UP_TO_WORDS),
     TWIN(OP_MATMUL, WITH_FLOAT32),
-    TWIN(OP_SOFTMAX, WITH_FLOAT32),
+    TWIN(OP_SOFTMAX, SCALED),
     TWIN(OP_LAYER_NORM, WITH_FLOAT32),
     TWIN(OP_TAPS, WITH_FLOAT32),
     TWIN(OP_GATE, WITH_FLOAT32),

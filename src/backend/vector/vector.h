@@ -21,4 +21,10 @@ const Kernel *build_kernel(Region *region, const Build *build, const char *name,
 
 const Build *build_of(const Problem *p);
 
-extern const Method vector_convs[], vector_winograd[], vector_depthwise[], vector_twins[];
+/* Lowers to the portable kernel, and swaps that for one whose parameters begin with its. Returns
+ * those parameters. */
+void *lower_extended(Problem *p, const char *name, const Layout *(*params)(void));
+/* Of one block, for a node with 8-bit results, whose sums are up to `largest` in size. */
+Epilogue epilogue_of_factor(const Problem *p, Factor factor, int64_t largest);
+
+extern const Method vector_dense[], vector_matmuls[], vector_convs[], vector_winograd[], vector_depthwise[], vector_twins[];

@@ -52,6 +52,8 @@ static Vector operand(const Memory *memory, int index) {
     DOES(uint64_t mode = rounding_down(); v_store(&out, vector); rounding_restore(mode))
 
 int main(void) {
+    uint8_t table[256];
+    for (int i = 0; i < 256; i++) table[i] = (uint8_t)(i * 167 + 13);
     ROUNDS_DOWN(vf_fma_down(A, B, C));
     ROUNDS_DOWN(vf_add_down(A, B));
     GIVES(vf_add(A, B));
@@ -66,12 +68,14 @@ int main(void) {
     GIVES(vf_from_int(I));
     GIVES(vi_from_float(A));
     GIVES(vi_add(I, J));
+    GIVES(vi_sub(I, J));
     GIVES(vi_mul(I, J));
-    GIVES(vi_mul_q31(I, ints.ints[VECTOR_LANES] & INT32_MAX));
+    GIVES(vi_mul_q31(I, vf_abs(J)));
     GIVES(vi_min(I, J));
     GIVES(vi_max(I, J));
     GIVES(vi_shift_left(I, round % 32));
     GIVES(vi_shift_right(I, round % 32));
+    GIVES(vi_shift_right_each(I, v_and(J, vi_splat(31))));
     GIVES(vi_dot(I, J, K));
 #if DOT_WIDENS
     GIVES(v_widen(I));
@@ -90,6 +94,11 @@ int main(void) {
     GIVES(v_load_part(floats.floats + 1, PART));
     GIVES(v_load_bytes(ints.bytes + 1, round % VECTOR_BYTES + 1));
     GIVES(vi_load_i8(ints.bytes + 1, PART));
+    GIVES(vi_load_i16(ints.bytes + 2, PART));
+    DOES(v_store(&out, v_and(A, vi_splat((int32_t)0xfbfffbffu))); v_store(&out, vf_load_f16(&out)));
+    GIVES(v_gather(floats.bytes, v_and(I, vi_splat(2 * VECTOR_BYTES - 1))));
+    GIVES(v_lookup_bytes(table, A));
+    DOES(vi_store_i16(out.bytes + 2, I, PART));
     DOES(v_store_part(out.floats + 1, A, PART));
     DOES(vi_store_i8(out.bytes + 1, I, PART));
     DOES(v_store_interleaved(out.bytes, ((Vector[]){I, J, K, A})));

@@ -1,0 +1,119 @@
+/* Dense layers on one sample. Each weight is used once, so the time goes into fetching them: they
+ * stay as narrow as they are stored, and lie in the order in which they are read. */
+#pragma once
+
+#include "gemm.h"
+#include "staging.h"
+
+/* The weights of a float layer, and those of an integer one. */
+enum { DENSE_F32, DENSE_F16, DENSE_SCALED, DENSE_I8 };
+
+/* Enough that no sum waits for itself. */
+#define DENSE_SUMS 8
+
+/* Of the weights that make one vector. */
+INLINE ptrdiff_t dense_vector_bytes(int kind) {
+    return kind == DENSE_SCALED                                    ? VECTOR_BYTES / 4
+           : kind == DENSE_F16 || (kind == DENSE_I8 && DOT_WIDENS) ? VECTOR_BYTES / 2
+                                                                   : VECTOR_BYTES;
+}
+
+INLINE Vector dense_weights(const uint8_t *from, int kind) {
+#if DOT_WIDENS
+    if (kind == DENSE_I8) return v_widen(v_load_bytes(from, VECTOR_BYTES / 2));
+#endif
+    return kind == DENSE_F16      ? vf_load_f16(from)
+           : kind == DENSE_SCALED ? vf_from_int(vi_load_i8(from, v_part(VECTOR_LANES)))
+                                  : v_load(from);
+}
+
+/* The sums of a panel of 1 or DENSE_BLOCKS blocks. Returns where its weights end. */
+TEMPLATE const uint8_t *dense_sums(const uint8_t *in, const uint8_t *weights, int32_t words,
+                                   Vector sums[DENSE_SUMS], int blocks, int kind) {
+    const int ints = kind == DENSE_I8, together = DENSE_SUMS / blocks;
+    const ptrdiff_t size = dense_vector_bytes(kind);
+    UNROLL
+    for (int n = 0; n < DENSE_SUMS; n++) {
+        sums[n] = v_zero();
+        OPAQUE_VECTOR(sums[n]);
+    }
+    for (; words >= together; words -= together, in += 4 * together, weights += DENSE_SUMS * size) {
+        UNROLL
+        for (int n = 0; n < DENSE_SUMS; n++)
+            sums[n] = gemm_step(sums[n], v_splat_at(in + n / blocks * 4),
+                                dense_weights(weights + n * size, kind), ints);
+    }
+    UNROLL
+    for (int n = 0; n < DENSE_SUMS; n++) OPAQUE_VECTOR(sums[n]);
+    for (; words > 0; words--, in += 4, weights += blocks * size) {
+        UNROLL
+        for (int n = 0; n < blocks; n++)
+            sums[n] = gemm_step(sums[n], v_splat_at(in), dense_weights(weights + n * size, kind), ints);
+    }
+    UNROLL
+    for (int n = DENSE_SUMS - 1; n >= blocks; n--) {
+        Vector *to = sums + (blocks == 1 ? (n - 1) / 2 : n - blocks);
+        *to = ints ? vi_add(*to, sums[n]) : vf_add(*to, sums[n]);
+    }
+    return weights;
+}
+
+TEMPLATE void dense_panel(const VectorDense *p, const uint8_t *in, const float *skip, uint8_t *out,
+                          int32_t first, int blocks, int kind) {
+    Vector sums[DENSE_SUMS];
+    dense_sums(in, (const uint8_t *)p->weights + dense_vector_bytes(kind) * first * p->words,
+               p->words, sums, blocks, kind);
+    UNROLL
+    for (int n = 0; n < blocks; n++) {
+        const int32_t block = first + n, channel = block * VECTOR_LANES;
+        const Part part = v_part(p->channels - channel);
+        const uint8_t *entry = table_entry(&p->epilogue, block,
+                                           kind == DENSE_I8 ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS);
+        Vector sum = sums[n], bias = entry_get(entry, ENTRY_BIAS);
+        if (kind == DENSE_I8) {
+            sum = vi_add(sum, bias);
+            finish_ints(&p->epilogue, block, &sum, 1);
+            vi_store_i8(out + channel, sum, part);
+            continue;
+        }
+        const FloatEpilogue epilogue = float_epilogue(&p->epilogue, entry);
+        sum = kind == DENSE_SCALED ? vf_fma(sum, v_load_part(p->scales + channel, part), bias)
+                                   : vf_add(sum, bias);
+        if (skip) sum = vf_add(sum, v_load_part(skip + channel, part));
+        finish_floats(&epilogue, &sum, 1);
+        v_store_part(out + 4 * channel, sum, part);
+    }
+}
+
+TEMPLATE void dense_panels(const VectorDense *p, uint8_t *arena, const Rows *input, int kind) {
+    const uint8_t *in = rows_in(arena, input, 0);
+    const float *skip = p->skip.slots ? rows_in(arena, &p->skip, 0) : NULL;
+    uint8_t *out = rows_out(arena, &p->out, 0);
+    const int32_t wide = whole_vectors(p->channels) / DENSE_BLOCKS;
+    for (int32_t i = p->parts.first; i < p->parts.end; i++) {
+        if (i < wide)
+            dense_panel(p, in, skip, out, i * DENSE_BLOCKS, DENSE_BLOCKS, kind);
+        else
+            dense_panel(p, in, skip, out, wide * (DENSE_BLOCKS - 1) + i, 1, kind);
+    }
+}
+
+KERNEL void packed_dense_f32(const VectorDense *p, uint8_t *arena, int32_t begin, int32_t end) {
+    if (begin < end) dense_panels(p, arena, &p->in, DENSE_F32);
+}
+
+KERNEL void packed_dense_f16(const VectorDense *p, uint8_t *arena, int32_t begin, int32_t end) {
+    if (begin < end) dense_panels(p, arena, &p->in, DENSE_F16);
+}
+
+KERNEL void packed_dense_scaled(const VectorDense *p, uint8_t *arena, int32_t begin, int32_t end) {
+    if (begin < end) dense_panels(p, arena, &p->in, DENSE_SCALED);
+}
+
+KERNEL void packed_dense_i8(const VectorDense *p, uint8_t *arena, int32_t begin, int32_t end) {
+    if (begin >= end) return;
+    stage_row(rows_out(arena, &p->staged, 0), rows_in(arena, &p->in, 0), p->in.pitch, STAGE_BYTES);
+    uint64_t mode = rounding_down();
+    dense_panels(p, arena, &p->staged, DENSE_I8);
+    rounding_restore(mode);
+}
