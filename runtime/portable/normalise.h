@@ -69,6 +69,12 @@ typedef struct {
 } FixedNorm;
 
 /* The float operations are each rounded once, in any build, so every machine agrees. */
+INLINE int32_t inverse_deviation(const FixedNorm *p, int32_t sum, int64_t squares) {
+    const float root = sqrtf((float)(squares * p->count - (int64_t)sum * sum) + p->epsilon);
+    const float most = (float)p->count * 0x1p29f / root;
+    return most < 0x1p31f ? (int32_t)most : INT32_MAX;
+}
+
 INLINE void standardise_signed(const FixedNorm *p, const void *in, void *out, int32_t size) {
     const int32_t count = p->count, unit = INT32_C(1) << (31 - 8 * size);
     const int32_t highest = (INT32_C(1) << (8 * size - 1)) - 1;
@@ -79,9 +85,7 @@ INLINE void standardise_signed(const FixedNorm *p, const void *in, void *out, in
         sum += x;
         squares += (int64_t)x * x;
     }
-    const float root = sqrtf((float)(squares * count - (int64_t)sum * sum) + p->epsilon);
-    const float most = (float)count * 0x1p29f / root;
-    const int32_t factor = most < 0x1p31f ? (int32_t)most : INT32_MAX;
+    const int32_t factor = inverse_deviation(p, sum, squares);
     const int32_t mean = (int32_t)((int64_t)sum * unit / count);
     for (int32_t i = 0; i < count; i++) {
         const int32_t distance = load_signed(in, i, size) * unit - mean;

@@ -12,7 +12,8 @@ INLINE void copy_ends(uint8_t *to, const uint8_t *from, int32_t count, int32_t p
 /* The two must not overlap. */
 INLINE void copy_bytes(uint8_t *to, const uint8_t *from, int32_t count) {
     if (count >= VECTOR_BYTES) {
-        for (int32_t i = 0; i < count - VECTOR_BYTES; i += VECTOR_BYTES) v_store(to + i, v_load(from + i));
+        for (int32_t i = 0; i < count - VECTOR_BYTES; i += VECTOR_BYTES)
+            v_store(to + i, v_load(from + i));
         v_store(to + count - VECTOR_BYTES, v_load(from + count - VECTOR_BYTES));
     } else if (VECTOR_BYTES > 32 && count >= 32) {
         copy_ends(to, from, count, 32);

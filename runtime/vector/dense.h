@@ -27,11 +27,13 @@ INLINE Vector dense_weights(const uint8_t *from, int kind) {
                                   : v_load(from);
 }
 
-/* The sums of a panel of 1 or DENSE_BLOCKS blocks. Returns where its weights end. */
-TEMPLATE const uint8_t *dense_sums(const uint8_t *in, const uint8_t *weights, int32_t words,
-                                   Vector sums[DENSE_SUMS], int blocks, int kind) {
+/* The sums of a panel of 1 or DENSE_BLOCKS blocks, from the block `first`. */
+TEMPLATE void dense_sums(const VectorDense *p, const uint8_t *in, int32_t first,
+                         Vector sums[DENSE_SUMS], int blocks, int kind) {
     const int ints = kind == DENSE_I8, together = DENSE_SUMS / blocks;
     const ptrdiff_t size = dense_vector_bytes(kind);
+    const uint8_t *weights = (const uint8_t *)p->weights + size * first * p->words;
+    int32_t words = p->words;
     UNROLL
     for (int n = 0; n < DENSE_SUMS; n++) {
         sums[n] = v_zero();
@@ -48,27 +50,40 @@ TEMPLATE const uint8_t *dense_sums(const uint8_t *in, const uint8_t *weights, in
     for (; words > 0; words--, in += 4, weights += blocks * size) {
         UNROLL
         for (int n = 0; n < blocks; n++)
-            sums[n] = gemm_step(sums[n], v_splat_at(in), dense_weights(weights + n * size, kind), ints);
+            sums[n] =
+                gemm_step(sums[n], v_splat_at(in), dense_weights(weights + n * size, kind), ints);
     }
     UNROLL
     for (int n = DENSE_SUMS - 1; n >= blocks; n--) {
         Vector *to = sums + (blocks == 1 ? (n - 1) / 2 : n - blocks);
         *to = ints ? vi_add(*to, sums[n]) : vf_add(*to, sums[n]);
     }
-    return weights;
 }
+
+/* Runs a statement for each of the parts, with its `first` block and its number of `blocks`. */
+#define FOR_EACH_PANEL(p, statement)                                                       \
+    for (int32_t i = (p)->parts.first, wide = whole_vectors((p)->channels) / DENSE_BLOCKS; \
+         i < (p)->parts.end; i++) {                                                        \
+        const int32_t first = i + min_i32(i, wide) * (DENSE_BLOCKS - 1);                   \
+        if (i < wide) {                                                                    \
+            const int blocks = DENSE_BLOCKS;                                               \
+            statement;                                                                     \
+        } else {                                                                           \
+            const int blocks = 1;                                                          \
+            statement;                                                                     \
+        }                                                                                  \
+    }
 
 TEMPLATE void dense_panel(const VectorDense *p, const uint8_t *in, const float *skip, uint8_t *out,
                           int32_t first, int blocks, int kind) {
     Vector sums[DENSE_SUMS];
-    dense_sums(in, (const uint8_t *)p->weights + dense_vector_bytes(kind) * first * p->words,
-               p->words, sums, blocks, kind);
+    dense_sums(p, in, first, sums, blocks, kind);
     UNROLL
     for (int n = 0; n < blocks; n++) {
         const int32_t block = first + n, channel = block * VECTOR_LANES;
         const Part part = v_part(p->channels - channel);
-        const uint8_t *entry = table_entry(&p->epilogue, block,
-                                           kind == DENSE_I8 ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS);
+        const uint8_t *entry = table_entry(
+            &p->epilogue, block, kind == DENSE_I8 ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS);
         Vector sum = sums[n], bias = entry_get(entry, ENTRY_BIAS);
         if (kind == DENSE_I8) {
             sum = vi_add(sum, bias);
@@ -89,13 +104,7 @@ TEMPLATE void dense_panels(const VectorDense *p, uint8_t *arena, const Rows *inp
     const uint8_t *in = rows_in(arena, input, 0);
     const float *skip = p->skip.slots ? rows_in(arena, &p->skip, 0) : NULL;
     uint8_t *out = rows_out(arena, &p->out, 0);
-    const int32_t wide = whole_vectors(p->channels) / DENSE_BLOCKS;
-    for (int32_t i = p->parts.first; i < p->parts.end; i++) {
-        if (i < wide)
-            dense_panel(p, in, skip, out, i * DENSE_BLOCKS, DENSE_BLOCKS, kind);
-        else
-            dense_panel(p, in, skip, out, wide * (DENSE_BLOCKS - 1) + i, 1, kind);
-    }
+    FOR_EACH_PANEL(p, dense_panel(p, in, skip, out, first, blocks, kind));
 }
 
 KERNEL void packed_dense_f32(const VectorDense *p, uint8_t *arena, int32_t begin, int32_t end) {
@@ -112,8 +121,39 @@ KERNEL void packed_dense_scaled(const VectorDense *p, uint8_t *arena, int32_t be
 
 KERNEL void packed_dense_i8(const VectorDense *p, uint8_t *arena, int32_t begin, int32_t end) {
     if (begin >= end) return;
-    stage_row(rows_out(arena, &p->staged, 0), rows_in(arena, &p->in, 0), p->in.pitch, STAGE_BYTES);
+    stage_row(rows_out(arena, &p->staged, 0), rows_in(arena, &p->in, 0), p->depth, STAGE_BYTES);
     uint64_t mode = rounding_down();
     dense_panels(p, arena, &p->staged, DENSE_I8);
     rounding_restore(mode);
+}
+
+TEMPLATE void project_panel(const VectorDense *p, const uint8_t *in, const int16_t *addend,
+                            int16_t *out, int32_t first, int blocks) {
+    Vector sums[DENSE_SUMS];
+    dense_sums(p, in, first, sums, blocks, DENSE_I8);
+    UNROLL
+    for (int n = 0; n < blocks; n++) {
+        const int32_t channel = (first + n) * VECTOR_LANES;
+        const Part part = v_part(p->channels - channel);
+        const uint8_t *entry = table_entry(&p->epilogue, first + n, INT_ENTRY_VECTORS);
+        Vector y =
+            vi_rescale_each(vi_add(sums[n], entry_get(entry, ENTRY_BIAS)),
+                            entry_get(entry, ENTRY_MULTIPLIER), entry_get(entry, ENTRY_EXPONENT));
+        if (addend) y = vi_add(y, vi_load_i16(addend + channel, part));
+        vi_store_i16(out + channel, vi_saturate_16(y), part);
+    }
+}
+
+KERNEL void packed_project_i8(const VectorDense *p, uint8_t *arena, int32_t begin, int32_t end) {
+    uint8_t *staged = rows_out(arena, &p->staged, 0);
+    for (int32_t row = begin; row < end; row++) {
+        const uint8_t *in = rows_in(arena, &p->in, row);
+        const int16_t *addends = p->skip.slots ? rows_in(arena, &p->skip, row) : NULL;
+        int16_t *out = rows_out(arena, &p->out, row);
+        for (int32_t v = 0; v < p->vectors; v++, in += p->depth, out += p->channels) {
+            const int16_t *addend = addends ? addends + v * p->channels : NULL;
+            stage_row(staged, in, p->depth, STAGE_BYTES);
+            FOR_EACH_PANEL(p, project_panel(p, staged, addend, out, first, blocks));
+        }
+    }
 }

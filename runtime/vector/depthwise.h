@@ -53,7 +53,8 @@ typedef struct {
 } DepthwiseBlock;
 
 /* `size` is an element's: a float, an int16 or a byte. */
-TEMPLATE void depthwise_any(const VectorDepthwise *p, const DepthwiseBlock *b, int size, int multiplied) {
+TEMPLATE void depthwise_any(const VectorDepthwise *p, const DepthwiseBlock *b, int size,
+                            int multiplied) {
     const Staging *s = &p->staging;
     const uint8_t *entry =
         table_entry(&p->epilogue, b->block, size < 4 ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS);
@@ -129,7 +130,8 @@ TEMPLATE void depthwise_chunks(const VectorDepthwise *p, uint8_t *arena, int32_t
             stage_rows(s, arena, &p->in, &s->scratch, y, y + rows, STAGE_WORDS);
         else
             stage_floats(s, arena, &p->in, y, y + rows);
-        DepthwiseBlock b = {staged, p->weights, rows_out(arena, &p->out, y), 0, rows * p->out_width, 0};
+        DepthwiseBlock b = {staged, p->weights,          rows_out(arena, &p->out, y),
+                            0,      rows * p->out_width, 0};
         for (int32_t left = p->channels; left > 0; left -= VECTOR_LANES, b.block++) {
             b.part = v_part(left);
             if (p->multiplier) {

@@ -8,22 +8,22 @@
 #include "rows.h"
 
 /* Runs a statement for each stretch of `count` elements that lie back to back at `in` and `out`. */
-#define MAP_STRETCHES(In, in_size, Out, out_size, ...) \
-    for (int32_t row = begin, rows; row < end; row += rows) { \
+#define MAP_STRETCHES(In, in_size, Out, out_size, ...)                                            \
+    for (int32_t row = begin, rows; row < end; row += rows) {                                     \
         rows = rows_flat(&p->in, p->count * (in_size), &p->out, p->count * (out_size), row, end); \
-        const In *in = rows_in(arena, &p->in, row); \
-        Out *out = rows_out(arena, &p->out, row); \
-        const int32_t count = rows * p->count; \
-        __VA_ARGS__; \
+        const In *in = rows_in(arena, &p->in, row);                                               \
+        Out *out = rows_out(arena, &p->out, row);                                                 \
+        const int32_t count = rows * p->count;                                                    \
+        __VA_ARGS__;                                                                              \
     }
 
 /* The body of a kernel whose result is an expression in `x`. */
-#define MAP_FLOATS(expression)                                      \
-    const Vector low = vf_splat(p->low), high = vf_splat(p->high);  \
-    MAP_STRETCHES(float, 4, float, 4, FOR_EACH_PART(count, { \
-        Vector x = v_load_part(in + i, part); \
-        v_store_part(out + i, vf_clamp(expression, low, high), part); \
-    }))
+#define MAP_FLOATS(expression)                                                      \
+    const Vector low = vf_splat(p->low), high = vf_splat(p->high);                  \
+    MAP_STRETCHES(float, 4, float, 4, FOR_EACH_PART(count, {                        \
+                      Vector x = v_load_part(in + i, part);                         \
+                      v_store_part(out + i, vf_clamp(expression, low, high), part); \
+                  }))
 
 KERNEL void vector_unary_identity(const Unary *p, uint8_t *arena, int32_t begin, int32_t end) {
     MAP_FLOATS(x);
@@ -181,6 +181,16 @@ KERNEL void vector_binary_prelu_f32(const FloatPair *p, uint8_t *arena, int32_t 
     each_pair_run(&p->operands, arena, begin, end, 4, prelu_vectors, p);
 }
 
+INLINE void square_vectors(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                           int32_t count) {
+    COMBINE_VECTORS(vf_mul(vf_sub(x, y), vf_sub(x, y)));
+}
+
+KERNEL void vector_binary_squared_difference_f32(const FloatPair *p, uint8_t *arena, int32_t begin,
+                                                 int32_t end) {
+    each_pair_run(&p->operands, arena, begin, end, 4, square_vectors, p);
+}
+
 INLINE void min_vectors(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,
                         int32_t count) {
     COMBINE_VECTORS(vf_smaller(x, y));
@@ -201,7 +211,8 @@ KERNEL void vector_binary_max_f32(const FloatPair *p, uint8_t *arena, int32_t be
 
 /* An integer operand's lanes from element `i` on. */
 INLINE Vector load_operand(const uint8_t *from, int32_t i, int32_t step, int32_t width, Part part) {
-    return step ? vi_load_width(from, i, width, part) : vi_splat((int32_t)load_integer(from, 0, width));
+    return step ? vi_load_width(from, i, width, part)
+                : vi_splat((int32_t)load_integer(from, 0, width));
 }
 
 enum { INTEGER_ADD, INTEGER_SUB, INTEGER_MUL, INTEGER_MIN, INTEGER_MAX };
@@ -218,7 +229,8 @@ INLINE void combine_integers(const void *context, const uint8_t *a, const uint8_
     const int32_t width = work->pair->width, a_step = o->a_strides.step, b_step = o->b_strides.step;
     const int operation = work->operation;
     FOR_EACH_PART(count, {
-        Vector x = load_operand(a, i, a_step, width, part), y = load_operand(b, i, b_step, width, part);
+        Vector x = load_operand(a, i, a_step, width, part),
+               y = load_operand(b, i, b_step, width, part);
         x = operation == INTEGER_ADD   ? vi_add(x, y)
             : operation == INTEGER_SUB ? vi_sub(x, y)
             : operation == INTEGER_MUL ? vi_mul(x, y)
@@ -229,27 +241,33 @@ INLINE void combine_integers(const void *context, const uint8_t *a, const uint8_
 }
 
 /* These are seldom hot, so one copy serves them all. */
-OUTLINED void integer_band(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end, int operation) {
+OUTLINED void integer_band(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end,
+                           int operation) {
     const IntegerWork work = {p, operation};
     each_pair_run(&p->operands, arena, begin, end, max_i32(p->width, 1), combine_integers, &work);
 }
 
-KERNEL void vector_binary_add_int(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end) {
+KERNEL void vector_binary_add_int(const IntegerPair *p, uint8_t *arena, int32_t begin,
+                                  int32_t end) {
     integer_band(p, arena, begin, end, INTEGER_ADD);
 }
 
-KERNEL void vector_binary_sub_int(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end) {
+KERNEL void vector_binary_sub_int(const IntegerPair *p, uint8_t *arena, int32_t begin,
+                                  int32_t end) {
     integer_band(p, arena, begin, end, INTEGER_SUB);
 }
 
-KERNEL void vector_binary_mul_int(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end) {
+KERNEL void vector_binary_mul_int(const IntegerPair *p, uint8_t *arena, int32_t begin,
+                                  int32_t end) {
     integer_band(p, arena, begin, end, INTEGER_MUL);
 }
 
-KERNEL void vector_binary_min_int(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end) {
+KERNEL void vector_binary_min_int(const IntegerPair *p, uint8_t *arena, int32_t begin,
+                                  int32_t end) {
     integer_band(p, arena, begin, end, INTEGER_MIN);
 }
 
-KERNEL void vector_binary_max_int(const IntegerPair *p, uint8_t *arena, int32_t begin, int32_t end) {
+KERNEL void vector_binary_max_int(const IntegerPair *p, uint8_t *arena, int32_t begin,
+                                  int32_t end) {
     integer_band(p, arena, begin, end, INTEGER_MAX);
 }

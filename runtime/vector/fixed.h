@@ -13,7 +13,8 @@ INLINE Vector vi_shift_rounding(Vector x, int32_t shift) {
 
 /* As `rescale`. */
 INLINE Vector vi_rescale(Vector x, int32_t multiplier, int32_t exponent) {
-    if (USUALLY(exponent <= 0)) return vi_shift_rounding(vi_mul_q31(x, vi_splat(multiplier)), -exponent);
+    if (USUALLY(exponent <= 0))
+        return vi_shift_rounding(vi_mul_q31(x, vi_splat(multiplier)), -exponent);
     const Vector most = vi_splat(INT32_MAX >> exponent);
     x = vi_max(x, vi_splat(INT32_MIN >> exponent));
     x = v_by_sign(vi_sub(most, x), vi_splat(INT32_MAX), vi_shift_left(x, exponent));
@@ -30,7 +31,8 @@ INLINE Vector vi_rescale_each(Vector x, Vector multipliers, Vector exponents) {
     x = v_by_sign(vi_sub(clamped, x), vi_splat(INT32_MAX), vi_mul(clamped, power));
     x = vi_mul_q31(x, multipliers);
     const Vector threshold = vi_sub(vi_shift_right(mask, 1), vi_shift_right(x, 31));
-    return vi_sub(vi_shift_right_each(x, right), vi_shift_right(vi_sub(threshold, v_and(x, mask)), 31));
+    return vi_sub(vi_shift_right_each(x, right),
+                  vi_shift_right(vi_sub(threshold, v_and(x, mask)), 31));
 }
 
 /* value + zero, clamped to [low, high]. */
@@ -40,6 +42,24 @@ INLINE Vector vi_stored(Vector value, int32_t zero, int32_t low, int32_t high) {
 
 INLINE Vector vi_saturate_16(Vector x) {
     return vi_clamp(x, vi_splat(INT16_MIN), vi_splat(INT16_MAX));
+}
+
+/* 2^bits times the height of the lines between 513 knots, at a place that counts from the middle
+ * one and has `bits` of fraction. One word holds both neighbours. */
+INLINE Vector vi_between_knots(const int16_t *knots, Vector place, int32_t bits) {
+    const Vector pair = v_gather(knots + 256, vi_shift_left(vi_shift_right(place, bits), 1));
+    const Vector first = vi_shift_right(vi_shift_left(pair, 16), 16);
+    const Vector rise = vi_sub(vi_shift_right(pair, 16), first);
+    return vi_add(vi_shift_left(first, bits),
+                  vi_mul(rise, v_and(place, vi_splat((1 << bits) - 1))));
+}
+
+/* The low word of a * b >> shift, for a product below 2^62 in size and a shift up to 62. */
+INLINE Vector vi_mul_shift(Vector a, Vector b, int32_t shift) {
+    const Vector low = v_and(vi_mul(a, b), vi_splat(INT32_MAX));
+    const Vector high = vi_sub(vi_mul_q31(a, b), vi_shift_right(low, 30));
+    return shift >= 31 ? vi_shift_right(high, shift - 31)
+                       : vi_add(vi_shift_left(high, 31 - shift), vi_shift_right(low, shift));
 }
 
 /* As `rounded_average`, of fewer than 2^15 values. For bytes, a float quotient cannot round up to a

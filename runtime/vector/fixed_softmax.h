@@ -30,15 +30,19 @@ OUTLINED void softmax_byte_lanes(const FixedSoftmax *p, const int8_t *in, void *
     Vector top, sum;
     FOLD_ALONG(top, count, FOLD_INT_MAX, vi_load_i8(in + i, part));
     for (int32_t first = 0; first < count; first += SOFTMAX_BLOCK) {
-        FOLD_ALONG(sum, min_i32(count - first, SOFTMAX_BLOCK), FOLD_INT_SUM, shares_of_bytes(p, in, first + i, part, top, kept));
+        FOLD_ALONG(sum, min_i32(count - first, SOFTMAX_BLOCK), FOLD_INT_SUM,
+                   shares_of_bytes(p, in, first + i, part, top, kept));
         total += vi_first(sum);
     }
     for (; total > INT32_MAX; total >>= 1) excess++;
-    const int32_t zeros = leading_zeros((uint32_t)total), shift = min_i32(43 - bits - zeros + excess, 32);
-    const Vector factor = vi_splat(reciprocal_q31((int32_t)(((uint32_t)total << zeros) - 0x80000000u)));
+    const int32_t zeros = leading_zeros((uint32_t)total),
+                  shift = min_i32(43 - bits - zeros + excess, 32);
+    const Vector factor =
+        vi_splat(reciprocal_q31((int32_t)(((uint32_t)total << zeros) - 0x80000000u)));
     FOR_EACH_PART(count, {
         Vector share = i < SOFTMAX_KEPT ? v_load(kept + i) : tabled_exps(p, in + i, part, top);
-        share = vi_min(vi_shift_rounding(vi_mul_q31(share, factor), shift), vi_splat((1 << bits) - 1));
+        share =
+            vi_min(vi_shift_rounding(vi_mul_q31(share, factor), shift), vi_splat((1 << bits) - 1));
         vi_store_width(out, i, size, vi_sub(share, vi_splat(1 << (bits - 1))), part);
     });
 }
@@ -55,20 +59,19 @@ KERNEL void vector_softmax_i8(const FixedSoftmax *p, uint8_t *arena, int32_t beg
     FOR_EACH_VECTOR(int8_t, int8_t, softmax_lanes_to_i8);
 }
 
-KERNEL void vector_softmax_i8_to_i16(const FixedSoftmax *p, uint8_t *arena, int32_t begin, int32_t end) {
+KERNEL void vector_softmax_i8_to_i16(const FixedSoftmax *p, uint8_t *arena, int32_t begin,
+                                     int32_t end) {
     FOR_EACH_VECTOR(int8_t, int16_t, softmax_lanes_to_i16);
 }
 
-/* As `interpolate_i16`. One word holds both neighbours. */
+/* As `interpolate_i16`. */
 INLINE Vector vi_interpolate(const int16_t *table, Vector x) {
     x = vi_saturate_16(x);
-    const Vector pair = v_gather(table + 256, vi_shift_left(vi_shift_right(x, 7), 1));
-    const Vector first = vi_shift_right(vi_shift_left(pair, 16), 16);
-    const Vector rise = vi_mul(vi_sub(vi_shift_right(pair, 16), first), v_and(x, vi_splat(127)));
-    return vi_add(first, vi_shift_right(vi_add(rise, vi_splat(64)), 7));
+    return vi_shift_right(vi_add(vi_between_knots(table, x, 7), vi_splat(64)), 7);
 }
 
-INLINE Vector store_int16_exps(const FixedSoftmax *p, const int16_t *in, int16_t *out, Part part, Vector top) {
+INLINE Vector store_int16_exps(const FixedSoftmax *p, const int16_t *in, int16_t *out, Part part,
+                               Vector top) {
     const Vector below = vi_rescale(vi_sub(vi_load_i16(in, part), top), p->multiplier, p->exponent);
     const Vector exps = vi_interpolate(p->exps, vi_add(below, vi_splat(32767)));
     vi_store_i16(out, exps, part);
@@ -81,7 +84,8 @@ INLINE void softmax_int16_lanes(const FixedSoftmax *p, const int16_t *in, int16_
     Vector top, sum;
     FOLD_ALONG(top, count, FOLD_INT_MAX, vi_load_i16(in + i, part));
     for (int32_t first = 0; first < count; first += SOFTMAX_BLOCK) {
-        FOLD_ALONG(sum, min_i32(count - first, SOFTMAX_BLOCK), FOLD_INT_SUM, store_int16_exps(p, in + first + i, out + first + i, part, top));
+        FOLD_ALONG(sum, min_i32(count - first, SOFTMAX_BLOCK), FOLD_INT_SUM,
+                   store_int16_exps(p, in + first + i, out + first + i, part, top));
         total += vi_first(sum);
     }
     total = saturate_32(total);

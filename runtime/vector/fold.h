@@ -33,9 +33,9 @@ TEMPLATE Vector fold_across(Vector v, int fold) {
 
 /* Sets every lane of `result` to the fold of `count` values, which an expression in FOR_EACH_PART's
  * `i` and `part` gives. */
-#define FOLD_ALONG(result, count, fold, values) \
-    do { \
-        Vector folded = fold_start(fold); \
+#define FOLD_ALONG(result, count, fold, values)                                               \
+    do {                                                                                      \
+        Vector folded = fold_start(fold);                                                     \
         FOR_EACH_PART(count, folded = v_keep(fold_pair(folded, values, fold), part, folded)); \
-        result = fold_across(folded, fold); \
+        result = fold_across(folded, fold);                                                   \
     } while (0)

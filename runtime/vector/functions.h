@@ -39,12 +39,16 @@ INLINE Vector vf_expm1(Vector x) {
 /* Of x in (0, infinity), as a normal number. */
 INLINE Vector vf_log_normal(Vector x, Vector extra_exponent) {
     const Vector bits = vi_add(x, vi_splat(0x3f800000 - 0x3f3504f3)), one = vf_splat(1);
-    const Vector exponent = vf_add(vf_from_int(vi_shift_right(bits, 23)), vf_add(extra_exponent, vf_splat(-127)));
+    const Vector exponent =
+        vf_add(vf_from_int(vi_shift_right(bits, 23)), vf_add(extra_exponent, vf_splat(-127)));
     const Vector factor = vi_add(v_and(bits, vi_splat(0x7fffff)), vi_splat(0x3f3504f3));
-    const Vector s = vf_div(vf_sub(factor, one), vf_add(factor, one)), z = vf_mul(s, s), twice = vf_add(s, s);
-    Vector series = vf_horner(vf_horner(vf_horner(vf_splat(1.0f / 9), z, 1.0f / 7), z, 0.2f), z, 1.0f / 3);
+    const Vector s = vf_div(vf_sub(factor, one), vf_add(factor, one)), z = vf_mul(s, s),
+                 twice = vf_add(s, s);
+    Vector series =
+        vf_horner(vf_horner(vf_horner(vf_splat(1.0f / 9), z, 1.0f / 7), z, 0.2f), z, 1.0f / 3);
     series = vf_fma(vf_mul(twice, z), series, twice);
-    return vf_fma(exponent, vf_splat(0.693359375f), vf_fma(exponent, vf_splat(-2.12194440e-4f), series));
+    return vf_fma(exponent, vf_splat(0.693359375f),
+                  vf_fma(exponent, vf_splat(-2.12194440e-4f), series));
 }
 
 INLINE Vector vf_log(Vector x) {

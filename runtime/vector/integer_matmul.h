@@ -26,7 +26,8 @@ TEMPLATE void matmul_pack(const Matmul *m, const uint8_t *b, uint8_t *to, int si
                 UNROLL
                 for (int i = 0; i < WORD_DIGITS; i++) {
                     if (!USUALLY(first + i < k)) continue;
-                    Vector x = v_keep(vi_load_width(b, (first + i) * n + column, size, part), part, zero);
+                    Vector x =
+                        v_keep(vi_load_width(b, (first + i) * n + column, size, part), part, zero);
                     if (size == 2) x = digit_of(x, digit);
                     word = v_xor(word, vi_shift_left(v_and(x, mask), i * bits));
                 }
@@ -48,16 +49,19 @@ INLINE uint8_t *matrix_row(uint8_t *arena, const Rows *view, MatrixRows rows, in
 }
 
 /* The sums of one digit of the left rows with all of the right. */
-TEMPLATE void matmul_raw_sums(const IntegerMatmul *p, uint8_t *arena, MatrixRows rows, uint8_t *sums,
-                              int size, int kind) {
+TEMPLATE void matmul_raw_sums(const IntegerMatmul *p, uint8_t *arena, MatrixRows rows,
+                              uint8_t *sums, int size, int kind) {
     const Matmul *m = &p->matmul;
     const int32_t start = 0, pitch = 4 * matmul_words(m), blocks = size * whole_vectors(m->n + 1);
     uint8_t *left = rows_out(arena, &p->left, 0);
     int32_t offsets[RAW_PIXELS] = {0};
-    stage_fill(left, staged_zeros(size == 1 ? (int32_t)((uint8_t)m->a_zero * 0x01010101u) : 0, kind), pitch);
+    stage_fill(left,
+               staged_zeros(size == 1 ? (int32_t)((uint8_t)m->a_zero * 0x01010101u) : 0, kind),
+               pitch);
     for (int32_t i = 0; i < rows.count; i++) {
         offsets[i + 1] = (i + 1) * pitch;
-        stage_row(left + offsets[i + 1], matrix_row(arena, &m->a, rows, i, m->k * size), m->k * size, kind);
+        stage_row(left + offsets[i + 1], matrix_row(arena, &m->a, rows, i, m->k * size),
+                  m->k * size, kind);
     }
     Gemm g = {.in = left,
               .pixel_offsets = offsets,
@@ -88,7 +92,10 @@ OUTLINED void matmul_rows_i8(const IntegerMatmul *p, uint8_t *arena, MatrixRows 
     const UniformEpilogue epilogue = uniform_epilogue(&p->epilogue);
     for (int32_t r = 0; r < rows.count; r++) {
         uint8_t *out = matrix_row(arena, &p->matmul.out, rows, r, n);
-        FOR_EACH_PART(n, vi_store_i8(out + i, finish_uniform(&epilogue, centred_sums(sums, (r + 1) * step, i, n)), part));
+        FOR_EACH_PART(
+            n,
+            vi_store_i8(out + i,
+                        finish_uniform(&epilogue, centred_sums(sums, (r + 1) * step, i, n)), part));
     }
 }
 
@@ -102,7 +109,8 @@ OUTLINED void matmul_rows_i16(const IntegerMatmul *p, uint8_t *arena, MatrixRows
         for (int32_t j = 0; j < n; j += VECTOR_LANES) {
             int32_t s[4][VECTOR_LANES];
             for (int k = 0; k < 4; k++)
-                v_store(s[k], centred_sums((k < 2 ? low : high) + k % 2 * half, (r + 1) * 2 * half, j, n));
+                v_store(s[k], centred_sums((k < 2 ? low : high) + k % 2 * half, (r + 1) * 2 * half,
+                                           j, n));
             for (int32_t i = 0; i < min_i32(n - j, VECTOR_LANES); i++) {
                 int64_t sum = s[0][i] + 256 * ((int64_t)s[1][i] + s[2][i] + 256 * (int64_t)s[3][i]);
                 out[j + i] = (int16_t)requant_wide(&p->matmul.requant, sum, 0);
@@ -121,7 +129,8 @@ TEMPLATE void matmul_band(const IntegerMatmul *p, uint8_t *arena, int32_t begin,
         for (int32_t i = 0; i < m->batch; i++, b += m->k * m->n * size) {
             matmul_pack(m, b, rows_out(arena, &p->right, 0), size);
             for (int32_t done = 0; done < height; done += RAW_PIXELS - 1) {
-                const MatrixRows rows = {row, across_rows, i * height + done, min_i32(height - done, RAW_PIXELS - 1)};
+                const MatrixRows rows = {row, across_rows, i * height + done,
+                                         min_i32(height - done, RAW_PIXELS - 1)};
                 (size == 1 ? matmul_rows_i8 : matmul_rows_i16)(p, arena, rows);
             }
         }

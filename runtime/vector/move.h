@@ -112,7 +112,8 @@ OUTLINED void patch_move(const Patch *patch, float *to, const float *from) {
 }
 
 /* The same for elements of 1 or 2 bytes. */
-OUTLINED void patch_move_narrow(const Patch *patch, uint8_t *to, const uint8_t *from, int32_t size) {
+OUTLINED void patch_move_narrow(const Patch *patch, uint8_t *to, const uint8_t *from,
+                                int32_t size) {
     const Patch p = *patch;
     if (p.step == 1) {
         for (int32_t r = p.runs; r > 0; r--, to += p.to_run * size, from += p.from_run * size)
@@ -126,7 +127,8 @@ OUTLINED void patch_move_narrow(const Patch *patch, uint8_t *to, const uint8_t *
 }
 
 INLINE Patch patch_of(const Copy *p) {
-    Patch patch = {p->in_strides.run, p->out_strides.run, p->in_strides.step, p->extent.runs, p->extent.count};
+    Patch patch = {p->in_strides.run, p->out_strides.run, p->in_strides.step, p->extent.runs,
+                   p->extent.count};
     return patch;
 }
 
@@ -186,11 +188,13 @@ KERNEL void vector_resize_nearest(const Resampling *p, uint8_t *arena, int32_t b
     for (int32_t y = begin; y < end; y++) {
         const uint8_t *in = rows_in(arena, &p->in, (int32_t)p->ys[y]);
         uint8_t *out = rows_out(arena, &p->out, y);
-        for (int32_t x = 0; x < width; x++) copy_bytes(out + x * bytes, in + (int32_t)xs[x] * bytes, bytes);
+        for (int32_t x = 0; x < width; x++)
+            copy_bytes(out + x * bytes, in + (int32_t)xs[x] * bytes, bytes);
     }
 }
 
-KERNEL void vector_gather_entries(const Gather *gather, uint8_t *arena, int32_t begin, int32_t end) {
+KERNEL void vector_gather_entries(const Gather *gather, uint8_t *arena, int32_t begin,
+                                  int32_t end) {
     const Gather p = *gather;
     for (int32_t row = begin, rows; row < end; row += rows) {
         rows = rows_unwrapped(&p.out, row, end);
@@ -199,12 +203,14 @@ KERNEL void vector_gather_entries(const Gather *gather, uint8_t *arena, int32_t 
         const uint8_t *in = rows_in(arena, &p.in, row);
         const int32_t *indices = rows_in(arena, &p.indices, row);
         uint8_t *out = rows_out(arena, &p.out, row);
-        for (int32_t r = 0; r < rows; r++, in += in_pitch, indices += index_pitch, out += p.out.pitch) {
+        for (int32_t r = 0; r < rows;
+             r++, in += in_pitch, indices += index_pitch, out += p.out.pitch) {
             for (int32_t o = 0; o < p.outer; o++) {
                 for (int32_t i = 0; i < p.count; i++) {
                     const int32_t index = indices[i] < 0 ? indices[i] + p.entries : indices[i];
                     copy_bytes(out + (o * p.count + i) * p.bytes,
-                               in + (o * p.entries + clamp_i32(index, 0, p.entries - 1)) * p.bytes, p.bytes);
+                               in + (o * p.entries + clamp_i32(index, 0, p.entries - 1)) * p.bytes,
+                               p.bytes);
                 }
             }
         }

@@ -1,8 +1,10 @@
-/* Twins of the portable float softmax and layer normalisation. */
+/* Twins of the portable float softmax, and of layer normalisation. */
 #pragma once
 
 #include "../portable/normalise.h"
 #include "elementwise.h"
+#include "fixed.h"
+#include "fold.h"
 #include "sums.h"
 
 /* Runs `statement` on `vectors` vectors that lie back to back at `in` and `out`. */
@@ -71,4 +73,46 @@ INLINE void standardise_vectors(const float *in, float *out, int32_t vectors, in
 KERNEL void vector_layer_norm_f32(const Normalising *p, uint8_t *arena, int32_t begin,
                                   int32_t end) {
     FOR_FLAT_VECTORS(standardise_vectors(in, out, vectors, p->count, p->constant));
+}
+
+/* The squares are added in two halves, each of which fits a word. */
+TEMPLATE void standardise_lanes(const FixedNorm *p, const void *in, void *out, int32_t size) {
+    const int32_t count = p->count, bits = 31 - 8 * size, highest = (1 << (8 * size - 1)) - 1,
+                  shift = p->shift;
+    Vector sums = v_zero(), highs = v_zero(), lows = v_zero();
+    FOR_EACH_PART(count, {
+        const Vector x = vi_load_width(in, i, size, part), square = vi_mul(x, x);
+        sums = vi_add(sums, x);
+        highs = vi_add(highs, vi_shift_right(square, 15));
+        lows = vi_add(lows, v_and(square, vi_splat(0x7fff)));
+    });
+    const int32_t sum = vi_first(fold_across(sums, FOLD_INT_SUM));
+    int64_t squares = vi_first(fold_across(lows, FOLD_INT_SUM));
+    if (size > 1) squares += (int64_t)vi_first(fold_across(highs, FOLD_INT_SUM)) << 15;
+    const Vector factor = vi_splat(inverse_deviation(p, sum, squares));
+    const Vector mean = vi_splat((int32_t)(sum * ((int64_t)1 << bits) / count));
+    FOR_EACH_PART(count, {
+        const Vector distance = vi_sub(vi_shift_left(vi_load_width(in, i, size, part), bits), mean);
+        const Vector z = vi_shift_right(vi_add(vi_mul_shift(distance, factor, 31), vi_splat(1)), 1);
+        Vector y = vi_add(vi_mul_shift(z, v_load_part(p->gains + i, part), shift),
+                          v_load_part(p->offsets + i, part));
+        y = vi_clamp(vi_shift_right(y, 8), vi_splat(-highest - 1), vi_splat(highest));
+        vi_store_width(out, i, size, y, part);
+    });
+}
+
+INLINE void standardise_i8_lanes(const FixedNorm *p, const int8_t *in, int8_t *out) {
+    standardise_lanes(p, in, out, 1);
+}
+
+INLINE void standardise_i16_lanes(const FixedNorm *p, const int16_t *in, int16_t *out) {
+    standardise_lanes(p, in, out, 2);
+}
+
+KERNEL void vector_layer_norm_i8(const FixedNorm *p, uint8_t *arena, int32_t begin, int32_t end) {
+    FOR_EACH_VECTOR(int8_t, int8_t, standardise_i8_lanes);
+}
+
+KERNEL void vector_layer_norm_i16(const FixedNorm *p, uint8_t *arena, int32_t begin, int32_t end) {
+    FOR_EACH_VECTOR(int16_t, int16_t, standardise_i16_lanes);
 }

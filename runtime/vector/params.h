@@ -110,8 +110,8 @@ typedef struct {
 /* Of int16. The input's high bytes are staged as usual, and its low bytes in `low`. `sums` holds
  * the products of both with a panel, for RAW_PIXELS pixels. */
 #define INT16_CONV_FIELDS(X) \
-    X(VectorConv, conv) \
-    X(Rows, low) \
+    X(VectorConv, conv)      \
+    X(Rows, low)             \
     X(Rows, sums)
 typedef struct {
     INT16_CONV_FIELDS(FIELD)
@@ -121,17 +121,20 @@ enum { RAW_PIXELS = 24 };
 
 /* A layer with one pixel. Its panels are DENSE_BLOCKS wide, and then one block each; they are the
  * parts. Weights are [panel][word][channel], in the type that they are stored in. Bytes are copied
- * to `staged` first. `scales` go with 8-bit weights of a float layer. */
+ * to `staged` first. `scales` go with 8-bit weights of a float layer. Only a projection has
+ * rows, of `vectors` samples each. */
 #define VECTOR_DENSE_FIELDS(X) \
-    X(Rows, in) \
-    X(Rows, staged) \
-    X(Rows, skip) \
-    X(Rows, out) \
-    X(int32_t, words) \
-    X(int32_t, channels) \
-    X(Parts, parts) \
-    X(Constant, weights) \
-    X(Floats, scales) \
+    X(Rows, in)                \
+    X(Rows, staged)            \
+    X(Rows, skip)              \
+    X(Rows, out)               \
+    X(int32_t, vectors)        \
+    X(int32_t, depth)          \
+    X(int32_t, words)          \
+    X(int32_t, channels)       \
+    X(Parts, parts)            \
+    X(Constant, weights)       \
+    X(Floats, scales)          \
     X(Epilogue, epilogue)
 typedef struct {
     VECTOR_DENSE_FIELDS(FIELD)
@@ -142,18 +145,19 @@ enum { DENSE_BLOCKS = 4 };
 /* A product of integer matrices. The scratch holds the right one packed, RAW_PIXELS rows of the
  * left one, and their sums. The epilogue has one block, and is for bytes only. */
 #define INTEGER_MATMUL_FIELDS(X) \
-    X(Matmul, matmul) \
-    X(Rows, right) \
-    X(Rows, left) \
-    X(Rows, sums) \
+    X(Matmul, matmul)            \
+    X(Rows, right)               \
+    X(Rows, left)                \
+    X(Rows, sums)                \
     X(Epilogue, epilogue)
 typedef struct {
     INTEGER_MATMUL_FIELDS(FIELD)
 } IntegerMatmul;
 
 /* Weights are [block][run]. With a `multiplier`, `sources` says for each lane of a block which
- * input it takes, counting from the first lane's. For 8-bit values the scratch holds a few planes for each output row,
- * and a word of plane k is one column of the input under four rows of the window, from row 4k. */
+ * input it takes, counting from the first lane's. For 8-bit values the scratch holds a few planes
+ * for each output row, and a word of plane k is one column of the input under four rows of the
+ * window, from row 4k. */
 #define VECTOR_DEPTHWISE_FIELDS(X) \
     X(Rows, in)                    \
     X(Rows, out)                   \
@@ -163,8 +167,8 @@ typedef struct {
     X(int32_t, out_width)          \
     X(int32_t, out_step)           \
     X(int32_t, channels)           \
-    X(int32_t, multiplier)           \
-    X(Int32s, sources)           \
+    X(int32_t, multiplier)         \
+    X(Int32s, sources)             \
     X(Constant, weights)           \
     X(Epilogue, epilogue)
 typedef struct {

@@ -17,7 +17,8 @@ TEMPLATE void pool_pixels(const Pooling *p, const uint8_t *first, ptrdiff_t top,
                           Taps down, Taps across, int32_t divisor, int pixels, int ints,
                           int maximum) {
     const Geometry *g = &p->geometry;
-    const int32_t size = ints ? ints : 4, taps = (down.end - down.first) * (across.end - across.first);
+    const int32_t size = ints ? ints : 4,
+                  taps = (down.end - down.first) * (across.end - across.first);
     const ptrdiff_t pixel = p->channels * size, stride = g->stride_x * pixel,
                     step = p->out_step * size;
     const ptrdiff_t ring = (ptrdiff_t)p->in.slots * p->in.pitch;
@@ -40,8 +41,8 @@ TEMPLATE void pool_pixels(const Pooling *p, const uint8_t *first, ptrdiff_t top,
                 const uint8_t *in = row + (across.origin + kx * g->dilation_x) * pixel + c * size;
                 UNROLL
                 for (int i = 0; i < pixels; i++)
-                    sums[i] = pool_combine(sums[i], vi_load_width(in + i * stride, 0, size, part), ints,
-                                           maximum);
+                    sums[i] = pool_combine(sums[i], vi_load_width(in + i * stride, 0, size, part),
+                                           ints, maximum);
             }
         }
         UNROLL

@@ -5,16 +5,17 @@
 #include "fixed.h"
 
 INLINE Vector pair_results(const QuantizedPair *p, Vector value) {
-    return vi_stored(vi_rescale(value, p->out.multiplier, p->out.exponent), p->out.zero, p->low, p->high);
+    return vi_stored(vi_rescale(value, p->out.multiplier, p->out.exponent), p->out.zero, p->low,
+                     p->high);
 }
 
 /* The body of a PairRun over a QuantizedPair `p`, whose result is an expression in `x` and `y`. */
-#define COMBINE_STORED(width, expression) \
-    const QuantizedPair p = *(const QuantizedPair *)context; \
-    FOR_EACH_PART(count, { \
+#define COMBINE_STORED(width, expression)                                      \
+    const QuantizedPair p = *(const QuantizedPair *)context;                   \
+    FOR_EACH_PART(count, {                                                     \
         Vector x = load_operand(a, i, p.operands.a_strides.step, width, part); \
         Vector y = load_operand(b, i, p.operands.b_strides.step, width, part); \
-        vi_store_width(out, i, width, expression, part); \
+        vi_store_width(out, i, width, expression, part);                       \
     })
 
 INLINE Vector pair_products(const QuantizedPair *p, Vector x, Vector y) {
@@ -32,12 +33,12 @@ KERNEL void vector_binary_mul_i8(const QuantizedPair *p, uint8_t *arena, int32_t
 }
 
 INLINE void multiply_int16s(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                           int32_t count) {
+                            int32_t count) {
     COMBINE_STORED(2, pair_products(&p, x, y));
 }
 
 KERNEL void vector_binary_mul_i16(const QuantizedPair *p, uint8_t *arena, int32_t begin,
-                                 int32_t end) {
+                                  int32_t end) {
     each_pair_run(&p->operands, arena, begin, end, 2, multiply_int16s, p);
 }
 
@@ -46,18 +47,47 @@ INLINE Vector scaled_addend(const Scaling *s, Vector x, int32_t shift) {
                       s->exponent);
 }
 
-INLINE Vector pair_sums(const QuantizedPair *p, Vector x, Vector y) {
+INLINE Vector scaled_sums(const QuantizedPair *p, Vector x, Vector y) {
     x = scaled_addend(&p->a, x, p->shift), y = scaled_addend(&p->b, y, p->shift);
-    return pair_results(p, p->sign < 0 ? vi_sub(x, y) : vi_add(x, y));
+    return p->sign < 0 ? vi_sub(x, y) : vi_add(x, y);
+}
+
+INLINE Vector pair_sums(const QuantizedPair *p, Vector x, Vector y) {
+    return pair_results(p, scaled_sums(p, x, y));
+}
+
+INLINE Vector pair_squares(const QuantizedPair *p, Vector x, Vector y) {
+    const Vector difference = scaled_sums(p, x, y);
+    return pair_results(p, vi_mul(difference, difference));
+}
+
+INLINE void square_bytes(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                         int32_t count) {
+    COMBINE_STORED(1, pair_squares(&p, x, y));
+}
+
+KERNEL void vector_binary_squared_difference_i8(const QuantizedPair *p, uint8_t *arena,
+                                                int32_t begin, int32_t end) {
+    each_pair_run(&p->operands, arena, begin, end, 1, square_bytes, p);
+}
+
+INLINE void square_int16s(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                          int32_t count) {
+    COMBINE_STORED(2, pair_squares(&p, x, y));
+}
+
+KERNEL void vector_binary_squared_difference_i16(const QuantizedPair *p, uint8_t *arena,
+                                                 int32_t begin, int32_t end) {
+    each_pair_run(&p->operands, arena, begin, end, 2, square_int16s, p);
 }
 
 INLINE void add_int16s(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                           int32_t count) {
+                       int32_t count) {
     COMBINE_STORED(2, pair_sums(&p, x, y));
 }
 
 KERNEL void vector_binary_add_i16(const QuantizedPair *p, uint8_t *arena, int32_t begin,
-                                 int32_t end) {
+                                  int32_t end) {
     each_pair_run(&p->operands, arena, begin, end, 2, add_int16s, p);
 }
 
@@ -66,7 +96,8 @@ OUTLINED void add_exactly(const QuantizedPair *p, uint8_t *out, Vector x, Vector
 }
 
 /* Those three roundings give the result of the real formula unless it lies very near a half. So a
- * sum of bytes is first guessed in floats, and only a vector with a lane in doubt is done as above. */
+ * sum of bytes is first guessed in floats, and only a vector with a lane in doubt is done as above.
+ */
 
 /* Floats within 512 of the base hold 13 bits of fraction, and above them the result's byte. */
 #define GUESS_BASE 1536.0f

@@ -18,7 +18,8 @@ INLINE Vector total_result(const Reduction *p, Vector sum, int kind) {
     if (kind <= TOTAL_MEAN) return vf_clamp(sum, vf_splat(p->low), vf_splat(p->high));
     if (kind == TOTAL_SCALED) {
         sum = vi_sub(sum, vi_mul(vi_splat(p->in_zero), vi_splat(p->total)));
-        return vi_stored(vi_rescale(sum, q->multipliers[0], q->exponents[0]), q->zero, q->low, q->high);
+        return vi_stored(vi_rescale(sum, q->multipliers[0], q->exponents[0]), q->zero, q->low,
+                         q->high);
     }
     if (kind == TOTAL_AVERAGE) sum = vi_average(sum, p->total, p->in_zero, p->width);
     return kind == TOTAL_INT ? sum : vi_clamp(sum, vi_splat(q->low), vi_splat(q->high));
@@ -40,7 +41,8 @@ TEMPLATE Vector total_of_row(const uint8_t *in, int32_t count, int32_t inner, Pa
     else if (inner == 1)
         FOLD_ALONG(sum, count, fold, vi_load_width(in, i, width, part));
     else
-        for (int32_t k = 0; k < count; k++) sum = fold_pair(sum, vi_load_width(in, k * inner, width, lanes), fold);
+        for (int32_t k = 0; k < count; k++)
+            sum = fold_pair(sum, vi_load_width(in, k * inner, width, lanes), fold);
     return sum;
 }
 
@@ -58,10 +60,12 @@ TEMPLATE void total_band(const Reduction *p, uint8_t *arena, int32_t begin, int3
             for (int32_t c = 0; c < inner; c += VECTOR_LANES) {
                 const int32_t to = o * inner + c;
                 const Part lanes = v_part(inner - c);
-                RunningVector total = {sums && row ? v_load_part(sums + to, lanes) : fold_start(fold),
+                RunningVector total = {sums && row ? v_load_part(sums + to, lanes)
+                                                   : fold_start(fold),
                                        excess && row ? v_load_part(excess + to, lanes) : v_zero()};
                 for (int32_t r = 0; r < rows; r++) {
-                    Vector term = total_of_row(in + r * pitch + c * size, count, inner, lanes, width, fold);
+                    Vector term =
+                        total_of_row(in + r * pitch + c * size, count, inner, lanes, width, fold);
                     if (excess)
                         total = vf_running_plus(total, term);
                     else
@@ -101,11 +105,13 @@ KERNEL void vector_reduce_min_int(const Reduction *p, uint8_t *arena, int32_t be
     total_band(p, arena, begin, end, FOLD_INT_MIN, TOTAL_INT);
 }
 
-KERNEL void vector_reduce_sum_quantized(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end) {
+KERNEL void vector_reduce_sum_quantized(const Reduction *p, uint8_t *arena, int32_t begin,
+                                        int32_t end) {
     total_band(p, arena, begin, end, FOLD_INT_SUM, TOTAL_SCALED);
 }
 
-KERNEL void vector_reduce_pool_average(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end) {
+KERNEL void vector_reduce_pool_average(const Reduction *p, uint8_t *arena, int32_t begin,
+                                       int32_t end) {
     total_band(p, arena, begin, end, FOLD_INT_SUM, TOTAL_AVERAGE);
 }
 
@@ -115,7 +121,8 @@ KERNEL void vector_reduce_pool_max(const Reduction *p, uint8_t *arena, int32_t b
 
 /* Integers that are largest for the best values. `flip` is -1 to find the least, else 0. A NaN is
  * never better than another value. */
-INLINE Vector rank_of(const uint8_t *in, int32_t i, int32_t width, Part part, Vector flip, int floats) {
+INLINE Vector rank_of(const uint8_t *in, int32_t i, int32_t width, Part part, Vector flip,
+                      int floats) {
     Vector x = vi_load_width(in, i, width, part);
     if (!floats) return v_xor(x, flip);
     Vector rank = v_by_sign(x, vi_sub(v_zero(), vf_abs(x)), x);
@@ -134,11 +141,14 @@ TEMPLATE Vector best_index(const uint8_t *in, int32_t count, int32_t inner, Part
     if (inner == 1) {
         FOLD_ALONG(best, count, FOLD_INT_MAX, rank_of(in, i, width, part, flip, floats));
         FOLD_ALONG(index, count, FOLD_INT_MIN,
-                   index_if_best(rank_of(in, i, width, part, flip, floats), best, vi_add(vi_lane_numbers(), vi_splat(i))));
+                   index_if_best(rank_of(in, i, width, part, flip, floats), best,
+                                 vi_add(vi_lane_numbers(), vi_splat(i))));
     } else {
-        for (int32_t k = 0; k < count; k++) best = vi_max(best, rank_of(in, k * inner, width, lanes, flip, floats));
         for (int32_t k = 0; k < count; k++)
-            index = vi_min(index, index_if_best(rank_of(in, k * inner, width, lanes, flip, floats), best, vi_splat(k)));
+            best = vi_max(best, rank_of(in, k * inner, width, lanes, flip, floats));
+        for (int32_t k = 0; k < count; k++)
+            index = vi_min(index, index_if_best(rank_of(in, k * inner, width, lanes, flip, floats),
+                                                best, vi_splat(k)));
     }
     /* Nor is any value better than a NaN that comes first. */
     return floats ? v_by_sign(vf_is_number(v_load_part(in, lanes)), index, v_zero()) : index;
@@ -146,24 +156,30 @@ TEMPLATE Vector best_index(const uint8_t *in, int32_t count, int32_t inner, Part
 
 TEMPLATE void best_band(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end,
                         int32_t flip, int floats) {
-    const int32_t width = floats ? 4 : p->width, size = max_i32(width, 1), count = p->count, inner = p->inner;
+    const int32_t width = floats ? 4 : p->width, size = max_i32(width, 1), count = p->count,
+                  inner = p->inner;
     for (int32_t row = begin; row < end; row++) {
         const uint8_t *in = rows_in(arena, &p->in, row);
         int32_t *out = rows_out(arena, &p->out, row);
         for (int32_t o = 0; o < p->outer; o++, in += count * inner * size, out += inner) {
             for (int32_t c = 0; c < inner; c += VECTOR_LANES) {
                 const Part lanes = v_part(inner - c);
-                v_store_part(out + c, best_index(in + c * size, count, inner, lanes, width, vi_splat(flip), floats), lanes);
+                v_store_part(
+                    out + c,
+                    best_index(in + c * size, count, inner, lanes, width, vi_splat(flip), floats),
+                    lanes);
             }
         }
     }
 }
 
-OUTLINED void best_of_floats(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end, int32_t flip) {
+OUTLINED void best_of_floats(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end,
+                             int32_t flip) {
     best_band(p, arena, begin, end, flip, 1);
 }
 
-OUTLINED void best_of_ints(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end, int32_t flip) {
+OUTLINED void best_of_ints(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end,
+                           int32_t flip) {
     best_band(p, arena, begin, end, flip, 0);
 }
 

@@ -88,6 +88,6 @@ KERNEL void vector_resize_linear_u8(const Resampling *p, uint8_t *arena, int32_t
 }
 
 KERNEL void vector_resize_linear_i16(const Resampling *p, uint8_t *arena, int32_t begin,
-                                    int32_t end) {
+                                     int32_t end) {
     resize_band(p, arena, begin, end, BLEND_INT16);
 }

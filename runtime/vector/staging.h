@@ -29,7 +29,8 @@ INLINE Vector staged_bytes(Vector bytes) {
 enum { STAGE_LOW, STAGE_HIGH, STAGE_WORDS, STAGE_BYTES, STAGE_FLOATS };
 
 INLINE Vector digit_of(Vector int16s, int kind) {
-    return vi_shift_right(vi_shift_left(v_xor(int16s, vi_splat(128)), kind == STAGE_LOW ? 24 : 16), 24);
+    return vi_shift_right(vi_shift_left(v_xor(int16s, vi_splat(128)), kind == STAGE_LOW ? 24 : 16),
+                          24);
 }
 
 /* A vector of staged zeros. `zeros` is four bytes of the zero point. */
@@ -44,7 +45,8 @@ TEMPLATE int32_t stage_row(uint8_t *to, const uint8_t *from, int32_t bytes, int 
         const int32_t width = kind == STAGE_WORDS ? 4 : DOT_WIDENS ? 2 : 1;
         FOR_EACH_PART(bytes / 2, {
             Vector v = vi_load_i16(from + 2 * i, part);
-            if (kind != STAGE_WORDS) v = vi_add(digit_of(v, kind), vi_splat(DOT_WIDENS ? 0 : DOT_OFFSET));
+            if (kind != STAGE_WORDS)
+                v = vi_add(digit_of(v, kind), vi_splat(DOT_WIDENS ? 0 : DOT_OFFSET));
             vi_store_width(to, i, width, v, v_part(VECTOR_LANES));
         });
         return bytes / 2 * width;

@@ -162,7 +162,8 @@ INLINE void vi_store_i16(void *to, Vector v, Part part) {
         return;
     }
     bytes_put(to, (uint64_t)_mm_cvtsi128_si64(both), 2 * part, 8);
-    if (part > 4) bytes_put((uint8_t *)to + 8, (uint64_t)_mm_extract_epi64(both, 1), 2 * part - 8, 8);
+    if (part > 4)
+        bytes_put((uint8_t *)to + 8, (uint64_t)_mm_extract_epi64(both, 1), 2 * part - 8, 8);
 }
 
 /* Every CPU with AVX2 has this instruction, but its intrinsic needs a compiler flag of its own. */
@@ -217,8 +218,8 @@ INLINE Vector v_splat_pair(const void *from) {
 INLINE Vector vi_mul_q31(Vector a, Vector b) {
     __m256i factor = AS_INTS(b), half = _mm256_set1_epi64x(1 << 30);
     __m256i even = _mm256_add_epi64(_mm256_mul_epi32(AS_INTS(a), factor), half);
-    __m256i odd =
-        _mm256_add_epi64(_mm256_mul_epi32(_mm256_srli_epi64(AS_INTS(a), 32), _mm256_srli_epi64(factor, 32)), half);
+    __m256i odd = _mm256_add_epi64(
+        _mm256_mul_epi32(_mm256_srli_epi64(AS_INTS(a), 32), _mm256_srli_epi64(factor, 32)), half);
     return FROM_INTS(
         _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_slli_epi64(odd, 1), 0xaa));
 }

@@ -158,7 +158,8 @@ INLINE __m512i entry_pairs(const uint8_t *table, __m512i halves) {
     return _mm512_mask_blend_epi16(
         _mm512_test_epi16_mask(halves, _mm512_set1_epi16(128)),
         _mm512_permutex2var_epi16(AS_INTS(v_load(table)), pair, AS_INTS(v_load(table + 64))),
-        _mm512_permutex2var_epi16(AS_INTS(v_load(table + 128)), pair, AS_INTS(v_load(table + 192))));
+        _mm512_permutex2var_epi16(AS_INTS(v_load(table + 128)), pair,
+                                  AS_INTS(v_load(table + 192))));
 }
 
 INLINE Vector v_lookup_bytes(const void *table, Vector v) {
@@ -199,8 +200,8 @@ INLINE Vector v_splat_pair(const void *from) {
 INLINE Vector vi_mul_q31(Vector a, Vector b) {
     __m512i factor = AS_INTS(b), half = _mm512_set1_epi64(1 << 30);
     __m512i even = _mm512_add_epi64(_mm512_mul_epi32(AS_INTS(a), factor), half);
-    __m512i odd =
-        _mm512_add_epi64(_mm512_mul_epi32(_mm512_srli_epi64(AS_INTS(a), 32), _mm512_srli_epi64(factor, 32)), half);
+    __m512i odd = _mm512_add_epi64(
+        _mm512_mul_epi32(_mm512_srli_epi64(AS_INTS(a), 32), _mm512_srli_epi64(factor, 32)), half);
     return FROM_INTS(
         _mm512_mask_blend_epi32(0xaaaa, _mm512_srli_epi64(even, 31), _mm512_slli_epi64(odd, 1)));
 }

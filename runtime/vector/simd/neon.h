@@ -152,7 +152,8 @@ INLINE Vector vi_load_i16(const void *from, Part part) {
 }
 
 INLINE void vi_store_i16(void *to, Vector v, Part part) {
-    bytes_put(to, vget_lane_u64(vreinterpret_u64_s16(vmovn_s32(AS_INTS(v))), 0), 2 * min_i32(part, 4), 8);
+    bytes_put(to, vget_lane_u64(vreinterpret_u64_s16(vmovn_s32(AS_INTS(v))), 0),
+              2 * min_i32(part, 4), 8);
 }
 
 INLINE Vector vf_load_f16(const void *from) {

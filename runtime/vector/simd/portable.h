@@ -77,7 +77,8 @@ PORTABLE void vi_store_i16(void *to, Vector v, Part part) {
 
 INLINE float half_value(uint32_t bits) {
     const int exponent = bits >> 10 & 31;
-    const float size = ldexpf((float)(bits & 1023) + (exponent ? 1024 : 0), max_i32(exponent, 1) - 25);
+    const float size =
+        ldexpf((float)(bits & 1023) + (exponent ? 1024 : 0), max_i32(exponent, 1) - 25);
     return bits >> 15 ? -size : size;
 }
 
@@ -217,7 +218,7 @@ PORTABLE Vector v_splat_pair(const void *from) {
     EACH_LANE(memcpy(&r.u[n], (const uint8_t *)from + n % 2 * 4, 4));
 }
 
-/* a * b / 2^31 with halves up, for a `b` that is not negative. */
+/* a * b / 2^31 with halves up, where `b` is not INT32_MIN. */
 PORTABLE Vector vi_mul_q31(Vector a, Vector b) {
     EACH_LANE(r.i[n] = (int32_t)(((int64_t)a.i[n] * b.i[n] + (1 << 30)) >> 31));
 }

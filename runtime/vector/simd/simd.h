@@ -56,7 +56,8 @@ INLINE Vector vi_load_width(const void *from, ptrdiff_t i, int32_t width, Part p
     const uint8_t *bytes = from;
     if (USUALLY(width == 1)) return vi_load_i8(bytes + i, part);
     if (width == 2) return vi_load_i16(bytes + 2 * i, part);
-    return width ? v_load_part(bytes + 4 * i, part) : v_and(vi_load_i8(bytes + i, part), vi_splat(255));
+    return width ? v_load_part(bytes + 4 * i, part)
+                 : v_and(vi_load_i8(bytes + i, part), vi_splat(255));
 }
 
 /* Keeps the low bits. */

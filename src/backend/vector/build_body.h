@@ -7,12 +7,13 @@
 #include "runtime/vector/depthwise.h"
 #include "runtime/vector/fixed_softmax.h"
 #include "runtime/vector/integer_matmul.h"
-#include "runtime/vector/reduce.h"
+#include "runtime/vector/lstm.h"
 #include "runtime/vector/matmul.h"
 #include "runtime/vector/move.h"
 #include "runtime/vector/normalise.h"
 #include "runtime/vector/pool.h"
 #include "runtime/vector/quantized.h"
+#include "runtime/vector/reduce.h"
 #include "runtime/vector/resize.h"
 #include "runtime/vector/sliding.h"
 #include "runtime/vector/training.h"
@@ -34,14 +35,16 @@ _Static_assert(VECTOR_LANES <= MOST_LANES, "the planner's arrays are too short")
     X(vector_unary_abs) X(vector_unary_log) X(vector_unary_softplus) \
     X(vector_binary_add_f32) X(vector_binary_sub_f32) X(vector_binary_mul_f32) \
     X(vector_binary_div_f32) X(vector_binary_prelu_f32) \
-    X(vector_binary_min_f32) X(vector_binary_max_f32) \
+    X(vector_binary_min_f32) X(vector_binary_max_f32) X(vector_binary_squared_difference_f32) \
     X(vector_binary_add_int) X(vector_binary_sub_int) X(vector_binary_mul_int) \
     X(vector_binary_min_int) X(vector_binary_max_int) \
     X(vector_binary_add_i8) X(vector_binary_mul_i8) \
     X(vector_binary_add_i16) X(vector_binary_mul_i16) \
+    X(vector_binary_squared_difference_i8) X(vector_binary_squared_difference_i16) \
     X(vector_convert_quantize) X(vector_convert_dequantize) X(vector_convert_requantize) \
     X(vector_convert_signedness) X(vector_cast_int_to_int) X(vector_cast_int_to_f32) \
-    X(vector_lookup_i8) \
+    X(vector_lookup_i8) X(vector_curve_i16) \
+    X(packed_project_i8) X(vector_lstm_cell_i16) X(vector_lstm_output_i8) \
     X(vector_resize_linear_f32) X(vector_resize_linear_i8) X(vector_resize_linear_u8) \
     X(vector_resize_linear_i16) X(vector_resize_nearest) \
     X(vector_pool_max_f32) X(vector_pool_max_i8) X(vector_pool_max_i16) \
@@ -52,7 +55,7 @@ _Static_assert(VECTOR_LANES <= MOST_LANES, "the planner's arrays are too short")
     X(vector_arg_max_f32) X(vector_arg_min_f32) X(vector_arg_max_int) X(vector_arg_min_int) \
     X(vector_copy_strided) X(vector_pad_constant) X(vector_gather_entries) \
     X(vector_softmax_f32) X(vector_softmax_i8) X(vector_softmax_i8_to_i16) X(vector_softmax_i16) \
-    X(vector_layer_norm_f32) \
+    X(vector_layer_norm_f32) X(vector_layer_norm_i8) X(vector_layer_norm_i16) \
     X(vector_taps_filter) X(vector_taps_spread) X(vector_taps_correlate) X(vector_gate_between)
 /* clang-format on */
 

@@ -93,8 +93,11 @@ double conv_pixel_cycles(const Filters *f, int32_t runs, int32_t words) {
 
 static double row_cost(const Filters *f) {
     int32_t pixels = f->geometry.out_width / f->bundle;
-    return pixels * (digits_of(f) * conv_pixel_cycles(f, runs_per_term(f) * f->terms, run_words(f)) +
-                     blocks_of(f) * (digits_of(f) > 1 ? 10 : f->ints ? 3.5 : 1.5));
+    return pixels *
+           (digits_of(f) * conv_pixel_cycles(f, runs_per_term(f) * f->terms, run_words(f)) +
+            blocks_of(f) * (digits_of(f) > 1 ? 10
+                            : f->ints        ? 3.5
+                                             : 1.5));
 }
 
 /* Bundling pads the weights with zeros, which would spread a float NaN. */
@@ -214,7 +217,8 @@ static bool choose(const Problem *problem, Filters *f) {
         f->size = 2;
         f->terms = 1;
     }
-    if (staging_too_large(staging_of_rows(f)) || (digits_of(f) > 1 && f->taps >= MOST_INT16_TAPS)) return false;
+    if (staging_too_large(staging_of_rows(f)) || (digits_of(f) > 1 && f->taps >= MOST_INT16_TAPS))
+        return false;
     choose_bundle(f);
     return true;
 }
@@ -231,7 +235,8 @@ static void lower(Problem *problem, const Method *method) {
     Lowering *l = problem->l;
     Filters f;
     if (!choose(problem, &f)) return;
-    const Kernel *kernel = build_kernel(l->region, f.build, method->details, digits_of(&f) > 1 ? layout_Int16Conv : layout_VectorConv);
+    const Kernel *kernel = build_kernel(l->region, f.build, method->details,
+                                        digits_of(&f) > 1 ? layout_Int16Conv : layout_VectorConv);
     VectorConv *p = lower_begin(l, kernel, f.out_height);
     conv_connect(&f, p);
     Spacing spacing = staging_of_rows(&f);
@@ -243,7 +248,8 @@ static void lower(Problem *problem, const Method *method) {
     if (digits_of(&f) == 1) return;
     Int16Conv *wide = l->call->params;
     lower_memory(l, &wide->low, ACCESS_SCRATCH, p->staging.scratch.pitch);
-    lower_memory(l, &wide->sums, ACCESS_SCRATCH, 2 * RAW_PIXELS * f.build->tile_vectors * 4 * f.build->lanes);
+    lower_memory(l, &wide->sums, ACCESS_SCRATCH,
+                 2 * RAW_PIXELS * f.build->tile_vectors * 4 * f.build->lanes);
 }
 
 enum { KINDS = KIND(CONV_PLAIN) | KIND(CONV_MULTIPLIED) | KIND(CONV_GROUPED) };

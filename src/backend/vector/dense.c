@@ -1,4 +1,5 @@
-/* Convolutions whose one window is their whole input, as runtime/vector/dense.h takes them. */
+/* Convolutions whose one window is their whole input, and projections, as runtime/vector/dense.h
+ * takes them. */
 #include "backend/vector/filters.h"
 
 DEFINE_LAYOUT(VectorDense, VECTOR_DENSE_FIELDS)
@@ -10,7 +11,8 @@ typedef struct {
     int32_t weight_bytes, piece_bytes;
 } Form;
 
-static const Form floats = {"packed_dense_f32", TYPE_F32, 4, 4}, halves = {"packed_dense_f16", TYPE_I16, 2, 2},
+static const Form floats = {"packed_dense_f32", TYPE_F32, 4, 4},
+                  halves = {"packed_dense_f16", TYPE_I16, 2, 2},
                   scaled = {"packed_dense_scaled", TYPE_I8, 1, 1};
 
 static Form form_of(const Filters *f) {
@@ -39,7 +41,8 @@ static bool choose(const Problem *p, Filters *f) {
 }
 
 static Cost cost_of(const Filters *f, Form form) {
-    return (Cost){40, blocks_of(f) * (6 + 0.25 * words_of(f)) + (double)packed_bytes(f, form) / 64, 1};
+    return (Cost){40, blocks_of(f) * (6 + 0.25 * words_of(f)) + (double)packed_bytes(f, form) / 64,
+                  1};
 }
 
 static double cost(Problem *problem, const Method *method) {
@@ -74,7 +77,8 @@ static void pack(const Filters *f, VectorDense *p, Form form, const uint8_t *nar
             tensor_interleave_rows(f->weights, first, count, (float *)to, width);
         to += (int64_t)width * p->words * form.piece_bytes;
     }
-    p->weights = lower_constant_aligned(f->l, form.type, packed, bytes / type_size(form.type), 4 * lanes);
+    p->weights =
+        lower_constant_aligned(f->l, form.type, packed, bytes / type_size(form.type), 4 * lanes);
 }
 
 static const float *lower_scales(const Filters *f) {
@@ -83,35 +87,82 @@ static const float *lower_scales(const Filters *f) {
     return lower_constant(f->l, TYPE_F32, scales, f->channels);
 }
 
+/* Begins the call, and packs the weights. */
+static VectorDense *begin_call(const Filters *f, const char *kernel, int32_t rows,
+                               const Tensor **skip) {
+    Lowering *l = f->l;
+    Region *temporaries = region_child(l->region);
+    Form form = form_of(f);
+    const void *narrow = form.weight_bytes == 1   ? tensor_data(f->weights)
+                         : form.weight_bytes == 2 ? as_halves(temporaries, f->weights)
+                                                  : NULL;
+    if (!narrow) form = floats;
+    VectorDense *p = lower_begin(
+        l, build_kernel(l->region, f->build, kernel ? kernel : form.kernel, layout_VectorDense),
+        rows);
+    p->epilogue = filters_epilogue(f, 1, skip);
+    p->depth = f->taps;
+    p->words = words_of(f);
+    p->channels = f->channels;
+    pack(f, p, form, narrow);
+    region_free(temporaries);
+    if (f->ints)
+        lower_memory(l, &p->staged, ACCESS_SCRATCH, 4 * round_up(p->words, f->build->lanes));
+    l->call->cost = cost_of(f, form);
+    l->call->macs = tensor_count(f->in) * f->channels;
+    return p;
+}
+
 static void lower(Problem *problem, const Method *method) {
     (void)method;
     Lowering *l = problem->l;
     Filters f;
     if (!choose(problem, &f)) return;
-    Region *temporaries = region_child(l->region);
-    Form form = form_of(&f);
-    const void *narrow = form.weight_bytes == 1   ? tensor_data(f.weights)
-                         : form.weight_bytes == 2 ? as_halves(temporaries, f.weights)
-                                                  : NULL;
-    if (!narrow) form = floats;
-    VectorDense *p = lower_begin(l, build_kernel(l->region, f.build, form.kernel, layout_VectorDense), 1);
     const Tensor *skip = NULL;
-    p->epilogue = filters_epilogue(&f, 1, &skip);
-    p->words = words_of(&f);
-    p->channels = f.channels;
-    pack(&f, p, form, narrow);
-    region_free(temporaries);
+    VectorDense *p = begin_call(&f, NULL, 1, &skip);
     if (problem->needs & WITH_BYTE_WEIGHTS) p->scales = lower_scales(&f);
     lower_read_whole(l, &p->in, f.in);
     if (skip) lower_read_rows(l, &p->skip, skip, true);
-    if (f.ints) lower_memory(l, &p->staged, ACCESS_SCRATCH, 4 * round_up(p->words, f.build->lanes));
     lower_write(l, &p->out);
-    l->call->cost = cost_of(&f, form);
-    l->call->macs = conv_macs(l->node);
+}
+
+static Filters projection_filters(const Problem *p) {
+    Tensor *const *inputs = p->node->inputs;
+    return (Filters){.l = p->l,
+                     .build = build_of(p),
+                     .in = p->x,
+                     .weights = inputs[1],
+                     .bias = inputs[2],
+                     .ints = true,
+                     .size = 1 + build_of(p)->dot_widens,
+                     .channels = inputs[1]->shape.dim[0],
+                     .taps = shape_last(p->x->shape),
+                     .bundle = 1};
+}
+
+static double projection_cost(Problem *problem, const Method *method) {
+    (void)method;
+    const Filters f = projection_filters(problem);
+    if (!f.taps || packed_bytes(&f, form_of(&f)) > INT32_MAX) return DECLINED;
+    return cost_of_rows(cost_of(&f, form_of(&f)), (int32_t)(tensor_count(f.in) / f.taps));
+}
+
+static void lower_projection(Problem *problem, const Method *method) {
+    Lowering *l = problem->l;
+    const Filters f = projection_filters(problem);
+    VectorDense *p = begin_call(&f, method->details, shape_rows(f.in->shape), NULL);
+    p->vectors = (int32_t)tensor_count(f.in) / f.taps / l->call->rows;
+    l->call->cost.row *= p->vectors;
+    lower_read_rows(l, &p->in, f.in, false);
+    if (l->node->input_count > 3) lower_read_rows(l, &p->skip, l->node->inputs[3], true);
+    lower_write(l, &p->out);
 }
 
 const Method vector_dense[] = {
-    {"vector-dense", OP_CONV, KIND(CONV_PLAIN), WITH_FLOAT32 | WITH_BYTE_WEIGHTS, .cost = cost, .lower = lower},
+    {"vector-dense", OP_CONV, KIND(CONV_PLAIN), WITH_FLOAT32 | WITH_BYTE_WEIGHTS, .cost = cost,
+     .lower = lower},
     {"vector-dense", OP_CONV, KIND(CONV_PLAIN), WITH_INT8, .cost = cost, .lower = lower},
+    {"vector-dense", OP_PROJECT, ANY_KIND, WITH_INT8 | WITH_INT16, 0, projection_cost,
+     lower_projection, "packed_project_i8"},
     {0},
 };

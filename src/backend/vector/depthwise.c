@@ -60,13 +60,14 @@ static void choose_bundle(Filters *f) {
 static Spacing spacing_of(const Filters *f) {
     const int64_t pixel = 4 * (int64_t)f->in_channels;
     return has_planes(f) ? (Spacing){pixel, staging_pitch(f, pixel) * planes_of(f), 0}
-                   : staging_of_rows(f);
+                         : staging_of_rows(f);
 }
 
 static bool choose(const Problem *problem, Filters *f) {
     if (!filters_open(f, problem)) return false;
     if (f->in->type == TYPE_I16) f->size = 4;
-    if (staging_too_large(spacing_of(f)) || (f->in->type == TYPE_I16 && f->taps > MOST_INT16_TAPS)) return false;
+    if (staging_too_large(spacing_of(f)) || (f->in->type == TYPE_I16 && f->taps > MOST_INT16_TAPS))
+        return false;
     choose_bundle(f);
     return true;
 }
@@ -127,7 +128,8 @@ static void plan_multiplier(const Filters *f, VectorDepthwise *p) {
     const int32_t lanes = f->build->lanes, count = blocks_of(f) * lanes;
     int32_t *sources = NEW_ARRAY(f->l->region, int32_t, count);
     p->multiplier = f->channels / f->in_channels;
-    for (int32_t c = 0; c < count; c++) sources[c] = c / p->multiplier - (c - c % lanes) / p->multiplier;
+    for (int32_t c = 0; c < count; c++)
+        sources[c] = c / p->multiplier - (c - c % lanes) / p->multiplier;
     p->sources = lower_constant(f->l, TYPE_I32, sources, count);
 }
 
@@ -168,11 +170,11 @@ enum { FLOATS = WITH_FLOAT32 | WITH_BYTE_WEIGHTS, BYTES = WITH_INT8 | WITH_WEIGH
 const Method vector_depthwise[] = {
     {"vector-sliding", OP_CONV, KIND(CONV_DEPTHWISE), FLOATS | WITH_PADDED | WITH_STRIDED,
      .cost = sliding_cost, .lower = lower_sliding},
-    {"vector-staged", OP_CONV, KINDS, FLOATS | WITH_ANY_WINDOW, 0, staged_cost,
-     lower_staged, "staged_depthwise_f32"},
-    {"vector-staged", OP_CONV, KINDS, BYTES | WITH_ANY_WINDOW, 0, staged_cost,
-     lower_staged, "staged_depthwise_i8"},
-    {"vector-staged", OP_CONV, KINDS, WITH_INT16 | WITH_NARROW_SUMS | WITH_ANY_WINDOW, 0, staged_cost,
-     lower_staged, "staged_depthwise_i16"},
+    {"vector-staged", OP_CONV, KINDS, FLOATS | WITH_ANY_WINDOW, 0, staged_cost, lower_staged,
+     "staged_depthwise_f32"},
+    {"vector-staged", OP_CONV, KINDS, BYTES | WITH_ANY_WINDOW, 0, staged_cost, lower_staged,
+     "staged_depthwise_i8"},
+    {"vector-staged", OP_CONV, KINDS, WITH_INT16 | WITH_NARROW_SUMS | WITH_ANY_WINDOW, 0,
+     staged_cost, lower_staged, "staged_depthwise_i16"},
     {0},
 };

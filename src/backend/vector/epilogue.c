@@ -138,8 +138,8 @@ static int8_t int_block(const Filters *f, const Epilogue *epilogue, int32_t firs
     for (int32_t i = 0; i < count; i++) channels[i] = (first + i) % f->channels;
     for (int32_t i = 0; i < count; i++) middles[i] = int_bias(f, channels[i], entry + i);
     for (int32_t i = 0; i < count; i++) factors[i] = conv_factor(f->l->node, channels[i]);
-    bool exact = true;
-    for (int32_t i = 0; i < count; i++) {
+    bool exact = f->l->node->outputs[0]->type == TYPE_I8;
+    for (int32_t i = 0; exact && i < count; i++) {
         /* Only a tiny factor needs to know how large a sum can be. */
         if (scale_in_floats(factors[i], INFINITY, lanes, entry + i)) continue;
         int64_t reach = reach_of(f, channels[i]);
@@ -159,9 +159,11 @@ static int8_t int16_block(const Filters *f, int32_t first, int32_t count, Word *
         const int32_t channel = (first + i) % f->channels;
         const Factor factor = conv_factor(f->l->node, channel);
         int64_t bias = f->bias ? element_get_int(TYPE_I64, tensor_data(f->bias), channel) : 0;
-        short_sums &= factor.exponent <= -2 && fabs((double)bias) + 256 * (double)reach_of(f, channel) < 0x1p31;
+        short_sums &= factor.exponent <= -2 &&
+                      fabs((double)bias) + 256 * (double)reach_of(f, channel) < 0x1p31;
         uint64_t bits = (uint64_t)bias;
-        if (f->size < 4) bits += (uint64_t)(sum_of(weights_of(f, channel), f->taps) * (128 - 257 * offset));
+        if (f->size < 4)
+            bits += (uint64_t)(sum_of(weights_of(f, channel), f->taps) * (128 - 257 * offset));
         entry[ENTRY_BIAS * lanes + i].i = (int32_t)(uint32_t)bits;
         entry[ENTRY_BIAS_TOP * lanes + i].i = (int32_t)(uint32_t)(bits >> 32);
         set_factor(factor, lanes, entry + i);
@@ -169,7 +171,8 @@ static int8_t int16_block(const Filters *f, int32_t first, int32_t count, Word *
     if (f->l->node->attributes.conv.narrow_sums) return SCALE_TWICE;
     if (!short_sums) return SCALE_LONG;
     for (int32_t i = 0; i < count; i++) {
-        Word *multiplier = entry + ENTRY_MULTIPLIER * lanes + i, *exponent = entry + ENTRY_EXPONENT * lanes + i;
+        Word *multiplier = entry + ENTRY_MULTIPLIER * lanes + i,
+             *exponent = entry + ENTRY_EXPONENT * lanes + i;
         multiplier->i = MIN(((multiplier->i >> 15) + 1) >> 1, INT16_MAX);
         exponent->i = 15 - exponent->i - 17;
     }
@@ -213,7 +216,8 @@ Epilogue epilogue_of_factor(const Problem *p, Factor factor, int64_t largest) {
     Word *table = region_alloc_aligned(p->l->region, (size_t)words * sizeof *table);
     int8_t *mode = NEW(p->l->region, int8_t);
     for (int32_t i = 0; i < lanes; i++) {
-        *mode = scale_range(&epilogue, factor, -largest, largest, lanes, table + i) ? SCALE_SIGNED : SCALE_TWICE;
+        *mode = scale_range(&epilogue, factor, -largest, largest, lanes, table + i) ? SCALE_SIGNED
+                                                                                    : SCALE_TWICE;
         if (*mode == SCALE_TWICE) set_factor(factor, lanes, table + i);
     }
     epilogue.table = lower_constant_aligned(p->l, TYPE_I32, table, words, 4 * lanes);

@@ -157,10 +157,12 @@ const void *filters_pack_by_block(const Filters *f, FillWords *fill, int32_t wor
     return packer_end(&packer);
 }
 
-void interleave_pieces(uint8_t *to, int64_t width, const uint8_t *rows, int64_t count, int64_t bytes, int32_t piece) {
+void interleave_pieces(uint8_t *to, int64_t width, const uint8_t *rows, int64_t count,
+                       int64_t bytes, int32_t piece) {
     for (int64_t at = 0; at < bytes; at += piece, to += width * piece)
         for (int64_t i = 0; i < MIN(piece, bytes - at); i++)
-            for (int64_t row = 0; row < count; row++) to[row * piece + i] = rows[row * bytes + at + i];
+            for (int64_t row = 0; row < count; row++)
+                to[row * piece + i] = rows[row * bytes + at + i];
 }
 
 static int32_t span_of(int32_t taps, int32_t dilation) {

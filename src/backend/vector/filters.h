@@ -57,9 +57,10 @@ const void *filters_pack_by_block(const Filters *f, FillWords *fill, int32_t wor
  * that the epilogue can do; a residual only if `skip` is there to receive it. */
 Epilogue filters_epilogue(const Filters *f, int32_t groups, const Tensor **skip);
 
-/* Lays `count` rows of `bytes` side by side, as [piece][row] with `width` places for rows, in pieces
- * of `piece` bytes. What they do not fill is left as it is. */
-void interleave_pieces(uint8_t *to, int64_t width, const uint8_t *rows, int64_t count, int64_t bytes, int32_t piece);
+/* Lays `count` rows of `bytes` side by side, as [piece][row] with `width` places for rows, in
+ * pieces of `piece` bytes. What they do not fill is left as it is. */
+void interleave_pieces(uint8_t *to, int64_t width, const uint8_t *rows, int64_t count,
+                       int64_t bytes, int32_t piece);
 
 /* Where a chunk's windows lie, in bytes. */
 typedef struct {

@@ -15,7 +15,8 @@ typedef struct {
 static Sizes sizes_of(const Problem *p) {
     const Build *build = build_of(p);
     const int64_t digits = type_size(p->x->type);
-    return (Sizes){digits, div_ceil(shape_last(p->x->shape), build->dot_widens ? 2 : 4), 4 * (int64_t)build->lanes,
+    return (Sizes){digits, div_ceil(shape_last(p->x->shape), build->dot_widens ? 2 : 4),
+                   4 * (int64_t)build->lanes,
                    digits * div_ceil((int64_t)shape_last(p->y->shape) + 1, build->lanes)};
 }
 
@@ -39,7 +40,8 @@ static double cost(Problem *p, const Method *method) {
     (void)method;
     const Sizes s = sizes_of(p);
     const int32_t terms = shape_last(p->x->shape);
-    if (terms < 1 || terms > MOST_TERMS || (s.words + 2 * RAW_PIXELS) * s.vectors * s.vector_bytes > MOST_SCRATCH_BYTES)
+    if (terms < 1 || terms > MOST_TERMS ||
+        (s.words + 2 * RAW_PIXELS) * s.vectors * s.vector_bytes > MOST_SCRATCH_BYTES)
         return DECLINED;
     return (double)matrices_of(p) * packing_cycles(s) + product_cycles(p, s);
 }
@@ -57,8 +59,9 @@ static void lower(Problem *problem, const Method *method) {
     lower_memory(l, &p->sums, ACCESS_SCRATCH, s.digits * RAW_PIXELS * s.vectors * s.vector_bytes);
     const bool shares_right = matrices_of(problem) == 1;
     const double packing = (double)matrices_of(problem) * packing_cycles(s);
-    l->call->cost = (Cost){shares_right ? packing : 40,
-                           (product_cycles(problem, s) + (shares_right ? 0 : packing)) / l->call->rows, 1};
+    l->call->cost =
+        (Cost){shares_right ? packing : 40,
+               (product_cycles(problem, s) + (shares_right ? 0 : packing)) / l->call->rows, 1};
 }
 
 const Method vector_matmuls[] = {

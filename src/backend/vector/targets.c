@@ -15,8 +15,9 @@ typedef struct {
     const Build *build; /* NULL for the portable kernels */
 } Isa;
 
-static const Method *const methods[] = {vector_dense, vector_matmuls, vector_convs, vector_winograd, vector_depthwise,
-                                        vector_twins, NULL};
+static const Method *const methods[] = {
+    vector_dense,     vector_matmuls, vector_convs, vector_winograd,
+    vector_depthwise, vector_twins,   NULL};
 
 const Build *build_of(const Problem *p) {
     return p->options->target->details;

@@ -32,7 +32,8 @@ static bool twin_takes(const Call *call) {
     if (is_a(call, "Conversion")) {
         /* Scaled words may pass 32 bits on the way. */
         const Tensor *x = call->node->inputs[0], *y = call->node->outputs[0];
-        return !(x->type == TYPE_I32 && x->quant.zero) && !(y->type == TYPE_I32 && tensor_is_quantized(y));
+        return !(x->type == TYPE_I32 && x->quant.zero) &&
+               !(y->type == TYPE_I32 && tensor_is_quantized(y));
     }
     return true;
 }
@@ -117,7 +118,9 @@ const Method vector_twins[] = {
     TWIN(OP_GATHER, UP_TO_WORDS),
     TWIN(OP_MATMUL, WITH_FLOAT32),
     TWIN(OP_SOFTMAX, SCALED),
-    TWIN(OP_LAYER_NORM, WITH_FLOAT32),
+    TWIN(OP_LAYER_NORM, SCALED),
+    TWIN(OP_CURVE, WITH_INT16),
+    TWIN(OP_LSTM, WITH_INT8 | WITH_INT16),
     TWIN(OP_TAPS, WITH_FLOAT32),
     TWIN(OP_GATE, WITH_FLOAT32),
     {0},

@@ -27,4 +27,5 @@ void *lower_extended(Problem *p, const char *name, const Layout *(*params)(void)
 /* Of one block, for a node with 8-bit results, whose sums are up to `largest` in size. */
 Epilogue epilogue_of_factor(const Problem *p, Factor factor, int64_t largest);
 
-extern const Method vector_dense[], vector_matmuls[], vector_convs[], vector_winograd[], vector_depthwise[], vector_twins[];
+extern const Method vector_dense[], vector_matmuls[], vector_convs[], vector_winograd[],
+    vector_depthwise[], vector_twins[];

@@ -70,7 +70,7 @@ int main(void) {
     GIVES(vi_add(I, J));
     GIVES(vi_sub(I, J));
     GIVES(vi_mul(I, J));
-    GIVES(vi_mul_q31(I, vf_abs(J)));
+    GIVES(vi_mul_q31(I, vi_max(J, vi_splat(-INT32_MAX))));
     GIVES(vi_min(I, J));
     GIVES(vi_max(I, J));
     GIVES(vi_shift_left(I, round % 32));
