@@ -14,7 +14,7 @@ FLAGS = ["-std=c11", "-O1", "-ffp-contract=off", "-Wall", "-Wextra", "-Werror"]
 def checksums(lanes, compiler, flags, emulator=()):
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "words"
-        source = ["-I", ROOT, "-I", ROOT / "src", HERE / "simd_words.c"]
+        source = ["-I", ROOT, "-I", ROOT / "src", HERE / "vector/simd_words.c"]
         target = [f"-DVECTOR_LANES={lanes}", f"-DDOT_WIDENS={int(lanes > 4)}"]
         command = [compiler, *FLAGS, *flags, *target, *source]
         subprocess.run([*command, "-lm", "-o", program], check=True)
