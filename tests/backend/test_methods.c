@@ -126,7 +126,10 @@ static void try_problem(Region *region, Row *row, ProblemSpec spec) {
             continue;
         PlanOptions options = options_for(row, target, spec.seed);
         Problem problem = problem_of(region, node, &options);
-        if (method_cost(&problem, row->method) == DECLINED) continue;
+        bool is_news = problem.needs & ~row->features || KIND(problem.kind) & ~row->kinds;
+        if ((!is_news && !c.model.graph && row->taken.count >= scaled(PROBLEMS)) ||
+            method_cost(&problem, row->method) == DECLINED)
+            continue;
         if (!c.model.graph) {
             c = layer_case(region, builder_finish(b));
             LIST_PUSH(lasting, row->taken, spec);
@@ -137,13 +140,18 @@ static void try_problem(Region *region, Row *row, ProblemSpec spec) {
     }
 }
 
+static bool wants_more(const Row *row) {
+    const Method *method = row->method;
+    return row->taken.count < scaled(PROBLEMS) || method->handles & ~row->features ||
+           (method->kinds != ANY_KIND && method->kinds != row->kinds);
+}
+
 static void every_method_equals_the_portable_kernels(void **state) {
     for (Row *row = rows.items; row < rows.items + rows.count; row++) {
         const Method *method = row->method;
         Random random = {(uint64_t)(row - rows.items)};
         if (!maker_kinds(method->op)) fail_msg("%s has no maker", operator_of(method->op)->name);
-        for (int seed = 0; row->taken.count < scaled(PROBLEMS) && seed < TRIES * scaled(PROBLEMS);
-             seed++) {
+        for (int seed = 0; wants_more(row) && seed < TRIES * scaled(PROBLEMS); seed++) {
             Region *region = region_child(*state);
             int kind = some_bit(&random, method->kinds, maker_kinds(method->op));
             int type = some_bit(&random, method->handles, FEATURE_BOOLEAN + 1);
