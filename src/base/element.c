@@ -88,6 +88,13 @@ uint16_t float_to_half(float value) {
     return (uint16_t)((bits >> 16 & 0x8000) | MIN(magnitude, 0x7c00));
 }
 
+Shape shape_without_ones(Shape shape) {
+    Shape result = {0};
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (shape.dim[axis] != 1) result.dim[result.rank++] = shape.dim[axis];
+    return result;
+}
+
 bool shape_equal(Shape a, Shape b) {
     return a.rank == b.rank && memcmp(a.dim, b.dim, (size_t)a.rank * sizeof a.dim[0]) == 0;
 }

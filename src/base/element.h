@@ -61,6 +61,7 @@ static inline int64_t shape_count(Shape shape) {
 }
 
 bool shape_equal(Shape a, Shape b);
+Shape shape_without_ones(Shape shape);
 /* The last axis' size; 1 for a scalar. */
 static inline int32_t shape_last(Shape shape) {
     return shape.rank ? shape.dim[shape.rank - 1] : 1;

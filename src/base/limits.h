@@ -16,5 +16,6 @@ enum {
     LIMIT_NODES_READ = 4 * LIMIT_NODES,
     LIMIT_NESTING = 32,    /* of subgraphs, functions and nested models */
     LIMIT_TRIPS = 1 << 20, /* of a loop, times those of the loops around it */
+    LIMIT_FFT = 1 << 16,   /* the length of a Fourier transform */
     LIMIT_WINDOW = 1 << 20 /* a window's span, stride or padding */
 };

@@ -66,6 +66,9 @@ Tensor *scan_slice(Scan *scan, Tensor *sequence);
 void scan_next(Scan *scan, Tensor *carried, Tensor *next);
 /* Asks for the value of every trip, stacked along a new first axis. */
 void scan_collect(Scan *scan, Tensor *value);
+/* For a loop of one trip that collects nothing: it runs only while `wait`, an int32 of state, is 0.
+ */
+void scan_guard(Scan *scan, Tensor *wait);
 void scan_end(Scan *scan);
 /* After scan_end, outside: a carried tensor's last value, and a collected tensor's stack. */
 Tensor *scan_last(Scan *scan, const Tensor *carried);

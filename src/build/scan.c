@@ -15,7 +15,7 @@ struct Scan {
     bool reverse;
     int depth;
     int64_t repeats;
-    Links carried, sliced, captured;
+    Links carried, sliced, captured, guard;
     Tensors next, collected;
     LIST(const Tensor *) asked; /* each collected tensor as the caller has it */
     Map captures;               /* from the address of a tensor outside */
@@ -102,10 +102,14 @@ void scan_collect(Scan *scan, Tensor *value) {
     LIST_PUSH(b->region, scan->collected, inside);
 }
 
+void scan_guard(Scan *scan, Tensor *wait) {
+    link(scan, &scan->guard, wait, wait->shape);
+}
+
 void scan_end(Scan *scan) {
     Builder *b = scan->outer, *body = &scan->body;
     Tensors inputs = {0};
-    const Links *groups[] = {&scan->carried, &scan->sliced, &scan->captured};
+    const Links *groups[] = {&scan->carried, &scan->sliced, &scan->captured, &scan->guard};
     for (int i = 0; i < scan->next.count; i++) build_output(body, NULL, scan->next.items[i]);
     for (int i = 0; i < scan->collected.count; i++)
         build_output(body, NULL, scan->collected.items[i]);
@@ -116,18 +120,18 @@ void scan_end(Scan *scan) {
     for (int g = 0; g < COUNT_OF(groups); g++) {
         for (int i = 0; i < groups[g]->count; i++) {
             Link used = groups[g]->items[i];
-            if (g && !readers[used.inside->id]) continue;
+            if (g && groups[g] != &scan->guard && !readers[used.inside->id]) continue;
             sliced += groups[g] == &scan->sliced;
             LIST_PUSH(b->region, inputs, used.outside);
             LIST_PUSH(b->region, body->graph->inputs, (Port){.tensor = used.inside});
         }
     }
-    Node node = {
-        .op = OP_SCAN,
-        .attributes.scan = {body->graph, scan->trips, scan->carried.count, sliced, scan->reverse},
-        .inputs = inputs.items,
-        .input_count = inputs.count,
-        .output_count = body->graph->outputs.count};
+    Node node = {.op = OP_SCAN,
+                 .attributes.scan = {body->graph, scan->trips, scan->carried.count, sliced,
+                                     scan->reverse, scan->guard.count},
+                 .inputs = inputs.items,
+                 .input_count = inputs.count,
+                 .output_count = body->graph->outputs.count};
     Tensor *outputs = NEW_ARRAY(b->region, Tensor, node.output_count);
     if (operator_infer(&(Inference){&node, outputs, b->region, b->error}))
         scan->node = builder_append(b, &node, outputs);

@@ -9,7 +9,7 @@ static int by_name(const void *a, const void *b) {
 
 static void list_format(Report *report, json_t *all, const Format *format) {
     Strings names = {0};
-    if (format->list_operators) format->list_operators(report->region, &names);
+    format->list_operators(report->region, &names);
     if (names.count) qsort(names.items, (size_t)names.count, sizeof *names.items, by_name);
     json_t *list = report_put(report, all, format->name, json_array());
     Text words = text_new(report->region);
@@ -28,7 +28,8 @@ void command_supported_ops(Job *job) {
     json_t *all = report_put(job->report, job->report->json, "formats", json_object());
     Text names = text_new(job->region);
     for (int i = 0; i < format_count; i++) {
-        text_format(&names, "%s%s", i ? ", " : "", formats[i]->name);
+        if (!formats[i]->list_operators) continue;
+        text_format(&names, "%s%s", names.length ? ", " : "", formats[i]->name);
         if (is_format(wanted, formats[i]->name)) list_format(job->report, all, formats[i]);
     }
     if (!json_object_size(all))

@@ -27,6 +27,7 @@ static const Program *compile_graph(Region *region, const Model *model,
     if (!model) return NULL;
     PassOptions passes = options->passes;
     passes.streams = passes.stream_axis >= 0;
+    passes.hop = options->recording.hop;
     passes.plain = plan.plain;
     passes.channel_multiple = plan.target->channel_multiple;
     choose_edge_types(region, model, options, &passes);

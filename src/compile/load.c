@@ -1,7 +1,9 @@
 #include "compile/load.h"
 
+#include "compile/front_end.h"
 #include "compile/samples.h"
 #include "formats/coreml/coreml.h"
+#include "formats/front_end/recipe.h"
 #include "formats/keras/keras.h"
 #include "formats/keras/source.h"
 #include "formats/onnx/onnx.h"
@@ -11,8 +13,8 @@
 #include <ctype.h>
 #include <string.h>
 
-const Format *const formats[] = {&format_tflite, &format_keras, &format_tfjs_graph,
-                                 &format_espresso, &format_onnx};
+const Format *const formats[] = {&format_recipe,     &format_tflite,   &format_keras,
+                                 &format_tfjs_graph, &format_espresso, &format_onnx};
 const int format_count = COUNT_OF(formats);
 
 static bool is_spelling_of(const char *wanted, const char *name) {
@@ -47,6 +49,18 @@ static const void *read_value(Region *region, const char *path, const Tensor *li
     return NULL;
 }
 
+static const Model *with_front_end(Region *region, const Model *model, const LoadOptions *options,
+                                   Error *error) {
+    if (!model->graph || !model->graph->inputs.count) {
+        error_set(error, "%s: has no input for a front end to feed", model->path);
+        return NULL;
+    }
+    ImportOptions import = {.features = tensor_count(model->graph->inputs.items[0].tensor)};
+    const Model *front =
+        import_model(region, formats, format_count, options->front_end, NULL, &import, error);
+    return front ? join_front_end(region, front, model, options->frame_step, error) : NULL;
+}
+
 const Model *load_model(Region *region, const char *path, const Bytes *bytes,
                         const LoadOptions *options, Error *error) {
     ImportOptions import = options->import;
@@ -60,6 +74,8 @@ const Model *load_model(Region *region, const char *path, const Bytes *bytes,
     if (model && import.weights_path && !is_format("keras", model->format))
         error_set(error, "%s: only a Keras topology takes a second file, and this is %s", path,
                   model->format);
+    if (model && !error->failed && options->front_end)
+        model = with_front_end(region, model, options, error);
     error_classify(error, ERROR_MODEL);
     return error->failed ? NULL : model;
 }

@@ -10,6 +10,8 @@
 typedef struct {
     ImportOptions import;
     const char *format; /* the only one to accept; NULL for any */
+    const char *front_end;
+    int32_t frame_step; /* of a front end that takes one frame; 0 if it is not given */
 } LoadOptions;
 
 typedef struct {

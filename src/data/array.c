@@ -171,7 +171,11 @@ static bool cut_windows(Array *array, const SampleFormat *format) {
     array->rank = rank;
     for (int axis = 0; axis < format->window_axis; axis++) time += window.dim[axis] > 1;
     if (window.dim[format->window_axis] == 1) return false;
-    int64_t steps = array->dim[time], stride = array->stride[time];
+    int64_t hop = format->shape.dim[format->window_axis];
+    if (array->dim[time] % hop) return false;
+    int64_t steps = array->dim[time] / hop, stride = array->stride[time] * hop;
+    /* The frames of one hop stay where time was. */
+    if (hop > 1) array->dim[time] = hop, time = array->rank++;
     for (; time > first; time--) {
         array->dim[time] = array->dim[time - 1];
         array->stride[time] = array->stride[time - 1];

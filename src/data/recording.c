@@ -13,13 +13,6 @@ static bool is_streamed(const SampleFormat *format) {
     return format->window_axis < format->window.rank;
 }
 
-static Shape without_ones(Shape shape) {
-    Shape result = {0};
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (shape.dim[axis] > 1) result.dim[result.rank++] = shape.dim[axis];
-    return result;
-}
-
 static int64_t streamed_channels(const SampleFormat *format) {
     return shape_count(format->window) / format->window.dim[format->window_axis];
 }
@@ -31,7 +24,7 @@ static bool frames_fit(const SampleFormat *format, int64_t channels, bool *plana
         *planar = before > 1;
         return channels == streamed_channels(format) && (before == 1 || before == channels);
     }
-    Shape shape = without_ones(format->shape);
+    Shape shape = shape_without_ones(format->shape);
     *planar = shape.rank > 1 && shape_last(shape) != channels;
     return shape.rank < 2 ? shape_count(shape) % channels == 0
                           : !*planar || (shape.rank == 2 && shape.dim[0] == channels);
@@ -95,7 +88,7 @@ static bool hold(Region *region, Recording *r, const Array *frames, Error *error
 /* 0 if the input has no shape of a sound. */
 static int64_t sound_channels(const SampleFormat *format) {
     if (format->channels) return format->channels;
-    Shape shape = without_ones(format->shape);
+    Shape shape = shape_without_ones(format->shape);
     int64_t channels = is_streamed(format) ? streamed_channels(format)
                        : shape.rank == 2   ? MIN(shape.dim[0], shape.dim[1])
                                            : shape.rank < 2;
@@ -185,7 +178,7 @@ static bool check_columns(Region *region, const Recording *r, Array *frames,
                         "takes with --columns",
                         frames->columns.items[i]);
     if (frames->may_be_split_decimals && !frames->columns.count && !format->recording.window &&
-        !format->recording.columns.count && without_ones(format->shape).rank < 2)
+        !format->recording.columns.count && shape_without_ones(format->shape).rank < 2)
         return FAIL(error, "may have two columns or one\n  give --window; " DECIMAL_COMMA_ADVICE);
     if (frames->dim[1] != r->channels)
         return FAIL(error, "has %lld columns, and the logs before it have %d",

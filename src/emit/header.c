@@ -46,6 +46,15 @@ static void print_strings(Text *text, const char *prefix, const char *noun, Stri
     text_add(text, "}\n");
 }
 
+static void print_streaming(Text *text, const char *prefix, const Streaming *streaming) {
+    print_named(
+        text, prefix,
+        "/* It is first valid after this many runs since a reset, for the window that starts "
+        "with the\n * first frame fed. It then changes once in PERIOD runs. */\n"
+        "#define $_VALID_AFTER %d\n#define $_PERIOD %d\n",
+        streaming->first_call, streaming->call_period);
+}
+
 static void print_port(const Emitter *e, Text *text, const char *kind, int index,
                        const Port *port) {
     Region *region = e->region;
@@ -65,6 +74,7 @@ static void print_port(const Emitter *e, Text *text, const char *kind, int index
     if (port->sample_rate > 0)
         print_named(text, prefix, "#define $_SAMPLE_RATE %.10g /* frames a second */\n",
                     port->sample_rate);
+    if (port->streaming) print_streaming(text, prefix, port->streaming);
     if (port->labels.count) print_strings(text, prefix, "LABEL", port->labels);
 }
 

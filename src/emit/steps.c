@@ -117,7 +117,11 @@ static void print_stages(const Printer *p, int first, int end, int depth) {
         const Stage *stage = &program->stages.items[s];
         if (stage->trips) {
             const char *trip = region_format(p->e->region, "trip_%d", depth + 1);
-            if (stage->reverse)
+            if (stage->guarded)
+                text_format(p->text,
+                            "%*sif (*(const int32_t *)(%s) == 0) { /* these layers are due */\n",
+                            indent, "", arena_address(p->e, stage->guard));
+            else if (stage->reverse)
                 text_format(p->text, "%*sfor (int32_t %s = %d; %s >= 0; %s--) {\n", indent, "",
                             trip, stage->trips - 1, trip, trip);
             else

@@ -56,10 +56,7 @@ void exec_set_input(Machine *machine, int index, const void *data) {
 
 static void run_stages(void *context) {
     Machine *machine = context;
-    if (machine->program->feed.input >= 0)
-        program_walk_after_rows(machine->program, run_band, machine);
-    else
-        program_walk(machine->program, run_band, machine);
+    program_walk_run(machine->program, machine->arena, run_band, machine);
 }
 
 void exec_run(Machine *machine) {

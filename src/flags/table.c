@@ -57,7 +57,9 @@ const Flag flag_table[] = {
      TEXT(compile.recording.label_column), .commands = "validate train"},
     {"window", "N", "cut a log into samples of this many rows",
      COUNT(compile.recording.window, 1, INT32_MAX)},
-    {"hop", "N", "the frames from one window of a recording to the next (default: a whole window)",
+    {"hop", "N",
+     "the frames from one window of a recording to the next (default: a whole window); with "
+     "--stream, the frames of a call (default: 1)",
      COUNT(compile.recording.hop, 1, INT32_MAX)},
 
     GROUP("Generated code", "generate"),
@@ -233,6 +235,12 @@ const Flag flag_table[] = {
      PARSED(load.import, ImportOptions, parse_constant), .repeats = true},
     {"cut-output-tensors", "A,B", "these tensors, by their source names, become the outputs",
      PARSED(load.import.cuts, Strings, parse_cuts), .repeats = true},
+    {"front-end", "FILE",
+     "what makes the model's features: another model, or a JSON recipe; the two become one program",
+     TEXT(load.front_end), .commands = COMPILING_COMMANDS},
+    {"frame-step", "N",
+     "the samples from one frame to the next, for a front end that takes one frame",
+     COUNT(load.frame_step, 1, LIMIT_WINDOW), .commands = COMPILING_COMMANDS},
 
     GROUP("Placement", COMPILING_COMMANDS),
     {"memory-pool", "SIZES|FILE",
@@ -323,7 +331,8 @@ const Flag flag_table[] = {
 
 const Rule rule_table[] = {
     {"generate",
-     "input self-test weights-file quantize compression stream state input-rows memory-pool "
+     "front-end input self-test weights-file quantize compression stream state input-rows "
+     "memory-pool "
      "no-inputs-allocation no-outputs-allocation input-data-type output-data-type",
      EXCLUDES, .others = "train"},
     {"generate", "batch-size", NEEDS, "train", .group = RECIPE,
@@ -342,6 +351,7 @@ const Rule rule_table[] = {
     {COMPILING_COMMANDS, "quantize", NEEDS, "calibration",
      .fault = "needs samples, to learn the range of each tensor\n  give a hundred or so with "
               "--calibration FILE"},
+    {COMPILING_COMMANDS, "frame-step", NEEDS, .others = "front-end"},
     {"validate", "valoutput", NEEDS, "valinput",
      .fault = "needs the inputs that it belongs to\n  add -vi FILE"},
     {"validate", "label-column", NEEDS, "valinput", .fault = "needs a CSV file\n  add -vi FILE"},

@@ -44,11 +44,15 @@ typedef enum {
     OP_LAYER_NORM,     /* x, along its last axis: (x - mean) / sqrt(variance + epsilon) */
     OP_TOP_K,          /* float x: the int32 indices of the k largest along the last axis, stable */
     OP_LSTM,           /* see LstmAttributes */
-    OP_BATCH_NORM, /* x, gamma, beta, mean, variance, along the last axis; gone after freezing */
-    OP_DROPOUT,    /* x; gone after freezing */
-    OP_SCAN,       /* see ScanAttributes */
-    OP_TAPS,       /* for training: see TapsKind */
-    OP_GATE,       /* for training: see GateAttributes */
+    OP_FRAMES,      /* x [..., samples], as [..., count, size]: a Framing that needs no padding */
+    OP_FFT,         /* see SpectrumAttributes */
+    OP_FILTER_BANK, /* float x, constant weights [out, in] that are mostly 0, and maybe a bias */
+    OP_SIGNAL,      /* see SignalKind */
+    OP_BATCH_NORM,  /* x, gamma, beta, mean, variance, along the last axis; gone after freezing */
+    OP_DROPOUT,     /* x; gone after freezing */
+    OP_SCAN,        /* see ScanAttributes */
+    OP_TAPS,        /* for training: see TapsKind */
+    OP_GATE,        /* for training: see GateAttributes */
     OP_COUNT
 } OpKind;
 
@@ -188,6 +192,46 @@ typedef struct {
     float cell_clip; /* 0 for none */
 } LstmAttributes;
 
+/* `count` frames of `size` samples, `hop` apart, the first from sample `first`. Outside the signal
+ * there are zeros, or its mirror images about its first and last samples. */
+typedef struct {
+    int32_t first, hop, size, count;
+    bool reflects;
+} Framing;
+
+typedef enum { SPECTRUM_COMPLEX, SPECTRUM_POWER, SPECTRUM_MAGNITUDE } SpectrumForm;
+
+/* The inputs are x [..., samples], of floats or of int16 that count as they are stored, and maybe a
+ * float window [size]. Each frame is windowed, and padded with zeros to `length`. The result is
+ * float [..., count, length / 2 + 1], with a further axis of 2 if it is complex. */
+typedef struct {
+    Framing framing;
+    int32_t length;
+    SpectrumForm form;
+} SpectrumAttributes;
+
+/* TFLite Micro's front end, on plain integers; runtime/portable/signal.h has the arithmetic. */
+typedef enum {
+    SIGNAL_WINDOW,      /* int16 x [..., n], int16 weights [n] */
+    SIGNAL_HEADROOM,    /* int16 x: an int32 scalar, the bits that it can be shifted left by */
+    SIGNAL_SCALE_UP,    /* int16 x, those bits */
+    SIGNAL_ENERGY,      /* int16 [2 * n]: int32 [n] */
+    SIGNAL_BANK,        /* int32 x, int16 weights, constant int16 spans [n, 3]: int64 [n] */
+    SIGNAL_ROOT,        /* int64 x, the bits to shift the int32 result right by */
+    SIGNAL_NOISE,       /* int32 x, the last estimate, int32 shares [2, 2]: the next estimate */
+    SIGNAL_DENOISE,     /* int32 x, the estimate */
+    SIGNAL_GAIN,        /* int32 x, the estimate, an int16 table */
+    SIGNAL_LOG,         /* int32 x, an int16 table: int16 */
+    SIGNAL_FFT,         /* int16 or int32 [..., n], with n up to `length`: [..., length + 2] */
+    SIGNAL_INVERSE_FFT, /* the other way */
+} SignalKind;
+
+typedef struct {
+    SignalKind kind;
+    int32_t shift, fraction_bits, factor, length;
+    bool clamps;
+} SignalAttributes;
+
 /* Runs `body` `trips` times. The node's inputs, and the body's, are: `carried` initial values;
  * `sliced` sequences, of which trip t sees index t of the first axis; and tensors that every trip
  * sees whole. The body's outputs are the next carried values, then values to stack along a new
@@ -196,6 +240,8 @@ typedef struct {
     const struct Graph *body;
     int32_t trips, carried, sliced;
     bool reverse; /* t counts down, in reading and in stacking */
+    /* Its last input is an int32 of state, and its one trip is left out unless that is 0. */
+    bool guarded;
 } ScanAttributes;
 
 /* Windows over float images, a channel at a time, with weights [height, width, channels] that may
@@ -234,6 +280,8 @@ typedef struct {
         ResizeAttributes resize;
         CurveAttributes curve;
         LstmAttributes lstm;
+        SpectrumAttributes spectrum; /* of which OP_FRAMES reads the framing */
+        SignalAttributes signal;
         ScanAttributes scan;
         TapsAttributes taps;
         GateAttributes gate;

@@ -56,6 +56,15 @@ typedef struct Node {
     const Origin *origin; /* NULL for what the compiler added */
 } Node;
 
+/* When a streamed model's output is valid. Calls count from 1, after a reset. */
+typedef struct {
+    int32_t first_call, call_period; /* of its first result, and from one result to the next */
+    bool remembers;                  /* a recurrent layer carries its state from window to window */
+    /* The first layer that cannot be streamed, and so takes a whole window, and why; or NULL. */
+    const Layer *windowed;
+    const char *reason;
+} Streaming;
+
 /* An input or output, and what the file says of its meaning. */
 typedef struct {
     const char *name;
@@ -67,6 +76,7 @@ typedef struct {
     /* Of a sound or another signal; 0 where the file does not say. */
     double sample_rate;
     int32_t channels;
+    const Streaming *streaming; /* of an output; NULL unless the model is streamed */
 } Port;
 
 /* After each run, `state` takes the value of `next`. */

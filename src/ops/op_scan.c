@@ -23,6 +23,10 @@ static bool infer_scan(const Inference *in) {
                 scan->carried + scan->sliced <= node->input_count &&
                 scan->carried <= node->output_count,
             "a loop does not fit its body");
+    const Tensor *wait = scan->guarded ? node->inputs[node->input_count - 1] : NULL;
+    REQUIRE(!wait || (wait->role == ROLE_STATE && wait->type == TYPE_I32 && scan->trips == 1 &&
+                      scan->carried == node->output_count),
+            "a loop does not fit its guard");
     for (int i = 0; i < node->input_count; i++) {
         const Tensor *inside = body->inputs.items[i].tensor;
         Shape shape = inside->shape;
@@ -48,7 +52,9 @@ static bool infer_scan(const Inference *in) {
 static void describe_scan(const Node *node, Text *text) {
     const ScanAttributes *scan = &node->attributes.scan;
     text_format(text, " trips=%d carried=%d sliced=%d%s", scan->trips, scan->carried, scan->sliced,
-                scan->reverse ? " reverse" : "");
+                scan->guarded   ? " guarded"
+                : scan->reverse ? " reverse"
+                                : "");
 }
 
 const Operator op_scan = {"scan", 0, INT_MAX, 0, infer_scan, NULL, describe_scan, NULL};

@@ -10,6 +10,8 @@ extern const Operator op_reshape, op_copy, op_concat, op_pad, op_gather, op_scat
     op_resize, op_reduce, op_softmax, op_layer_norm, op_top_k, op_lstm, op_batch_norm, op_dropout,
     op_scan, op_curve, op_project, op_taps, op_gate;
 
+extern const Operator op_frames, op_fft, op_filter_bank, op_signal;
+
 DEFINE_LAYOUT(Extent, EXTENT_FIELDS)
 DEFINE_LAYOUT(Strides, STRIDES_FIELDS)
 DEFINE_LAYOUT(Operands, OPERANDS_FIELDS)

@@ -30,6 +30,19 @@ static bool link_window(const Node *node, int axis, int input, Link *link) {
     return true;
 }
 
+bool link_is_framing(const Node *node, int axis) {
+    return (node->op == OP_FRAMES || node->op == OP_FFT) && axis == node->inputs[0]->shape.rank - 1;
+}
+
+/* A mirror reads samples that its frame does not cover. */
+static bool link_frames(const Node *node, int axis, int input, Link *link) {
+    const Framing *f = &node->attributes.spectrum.framing;
+    int time = node->inputs[0]->shape.rank - 1;
+    if (axis == time) *link = (Link){time, f->first, f->hop, f->size, 1};
+    if (input) *link = straight(-1);
+    return axis < time || (axis == time && !f->reflects);
+}
+
 static int gathered_axis(const Node *node, int axis, int input) {
     int first = node->attributes.axis, end = first + node->inputs[1]->shape.rank;
     if (axis >= first && axis < end) return input == 1 ? axis - first : -1;
@@ -60,6 +73,9 @@ bool link_find(const Node *node, int axis, int input, Link *link) {
     case OP_GATHER: link->axis = gathered_axis(node, axis, input); return true;
     case OP_CONV:
     case OP_POOL: return link_window(node, axis, input, link);
+    case OP_FRAMES:
+    case OP_FFT: return link_frames(node, axis, input, link);
+    case OP_FILTER_BANK: link->axis = input ? -1 : axis; return axis < out.rank - 1;
     case OP_MATMUL:
         if (axis == out.rank - 1 - input) link->axis = -1;
         return true;
@@ -89,6 +105,10 @@ Tensor *link_rebuild(Builder *b, const Node *node, Tensor *const *inputs, int co
         if (node->op == OP_COPY) {
             a.copy.start[axis] = (int32_t)link->start;
             a.copy.step[axis] = (int32_t)link->step;
+        } else if (link_is_framing(node, axis)) {
+            if (link->dilation != 1) return builder_fail(b, "its frames cannot skip samples");
+            a.spectrum.framing = (Framing){(int32_t)link->start, (int32_t)link->step,
+                                           (int32_t)link->taps, shape.dim[axis], false};
         } else if (node->op == OP_PAD) {
             a.pad.before[axis] = (int32_t)-link->start;
             a.pad.after[axis] = overrun(link, shape.dim[axis], inputs[0]->shape);

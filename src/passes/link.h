@@ -15,6 +15,8 @@ typedef struct {
 
 /* False if the node cannot compute a part of that axis; the answer is the same for each input. */
 bool link_find(const Node *node, int axis, int input, Link *link);
+/* Whether the node cuts that axis into frames. */
+bool link_is_framing(const Node *node, int axis);
 /* The axis of `to` that indexes the same elements as `axis` of `from` after a reshape, or -1. */
 int link_reshaped_axis(Shape from, int axis, Shape to);
 

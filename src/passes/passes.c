@@ -12,6 +12,7 @@ static const struct {
     {fuse_quantized, ALWAYS},
     {tie_state, ALWAYS},
     {convert_edges, ALWAYS},
+    {fuse_spectra, TO_OPTIMISE_OR_STREAM},
     {fuse_idioms, TO_OPTIMISE},
     {sink_transposes, TO_OPTIMISE_OR_STREAM},
     {fuse_normalising, TO_OPTIMISE},

@@ -15,6 +15,7 @@ typedef struct {
     LIST(StateTie) ties;
     bool streams;
     int stream_axis;
+    int32_t hop; /* the frames that a stream takes a call; 0 for one, with a result for each */
     EdgeTypes input_types, output_types;
 
     bool plain; /* only what a graph needs in order to run: the reference for validation */
@@ -31,6 +32,7 @@ Pass run_passes;
 Pass freeze, fuse_quantized, tie_state, convert_edges, stream, loop_batches;
 Pass fuse_idioms, fuse_normalising, make_tables, sink_transposes, sink_reshapes, merge_taps,
     fold_affine, fold_padding, fuse_clamps, trim_unread, remove_dead_channels;
+Pass fuse_spectra;
 /* These trade speed against RAM, so the planner runs them, by level. */
 Pass unfold_transposed, sink_projections, hoist_projections;
 /* It runs this one too, so that the quantiser sees whole layers. */

@@ -13,9 +13,14 @@ static Rewrite *rewrite_new(Builder *b, const Graph *graph, const Rewriter *rewr
     return r;
 }
 
+static const Rewriter none = {0};
+
+Rewrite *rewrite_into(Builder *b, const Graph *graph) {
+    return rewrite_new(b, graph, &none, NULL);
+}
+
 Rewrite *rewrite_begin(Region *region, const Graph *graph, const Rewriter *rewriter, void *context,
                        Error *error) {
-    static const Rewriter none = {0};
     Rewrite *r =
         rewrite_new(builder_new(region, error), graph, rewriter ? rewriter : &none, context);
     r->b->defers = r->rewriter->defers;
@@ -71,6 +76,7 @@ static void copy_scan(Rewrite *r, const Node *node, Tensor **inputs) {
         if (!inside) inside = scan_slice(scan, inputs[i]);
         inner->mapped[body->inputs.items[i].tensor->id] = inside;
     }
+    if (loop->guarded) scan_guard(scan, inputs[node->input_count - 1]);
     rewrite_nodes(inner);
     if (builder_failed(r->b)) return;
     for (int i = 0; i < node->output_count; i++) {

@@ -46,6 +46,8 @@ void rewrite_nodes(Rewrite *r);
 void rewrite_node(Rewrite *r, const Node *node);
 void rewrite_output(Rewrite *r, const Port *port, Tensor *tensor);
 const Graph *rewrite_finish(Rewrite *r);
+/* For a copy of a graph within another: map its inputs and its state, then call rewrite_nodes. */
+Rewrite *rewrite_into(Builder *b, const Graph *graph);
 
 Tensor *rewrite_mapped(Rewrite *r, Tensor *old);
 /* The new producer of the old node's input `index`, if it is an `op` whose result nothing else

@@ -22,13 +22,6 @@ static int find_port(Region *region, const Ports *ports, const char *what, const
     return -1;
 }
 
-static Shape shape_without_ones(Shape shape) {
-    Shape result = {0};
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (shape.dim[axis] != 1) result.dim[result.rank++] = shape.dim[axis];
-    return result;
-}
-
 /* Fills in, for each input, the output that feeds it. */
 static bool match_ports(Region *region, const Graph *graph, const PassOptions *options,
                         const Port **feeders, Error *error) {

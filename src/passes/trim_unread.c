@@ -149,7 +149,7 @@ static Link restate(Link link, Span out, Span held) {
 /* Slices off what the node could not skip by itself, and adjusts the link to that. A copy skips
  * anything, and a window steps over rows, but it starts at the first and ends near the last. */
 static Tensor *fit_input(Builder *b, const Node *node, Tensor *x, int32_t outputs, Link *link) {
-    if (node->op == OP_COPY || builder_failed(b)) return x;
+    if (node->op == OP_COPY || link_is_framing(node, link->axis) || builder_failed(b)) return x;
     int32_t size = x->shape.dim[link->axis];
     if ((node->op == OP_CONV || node->op == OP_POOL) && link->axis > 0) {
         int64_t first = MAX(link->start, 0);

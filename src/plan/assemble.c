@@ -114,10 +114,10 @@ static void add_stages(Program *program, const Draft *draft, const Cuts *cuts, c
              next_loop++) {
             const Loop *loop = &draft->loops.items[next_loop];
             stage_of[next_loop] = program->stages.count;
-            if (loop->first < loop->end)
-                LIST_PUSH(
-                    draft->region, program->stages,
-                    (Stage){.first = span->first, .trips = loop->trips, .reverse = loop->reverse});
+            Stage stage = {.first = span->first, .trips = loop->trips, .reverse = loop->reverse};
+            stage.guarded = loop->guard >= 0;
+            if (stage.guarded) stage.guard = program->buffers.items[buffer_of[loop->guard]].offset;
+            if (loop->first < loop->end) LIST_PUSH(draft->region, program->stages, stage);
         }
         for (int k = draft->tasks.items[span->first].loop; k >= 0; k = draft->loops.items[k].outer)
             program->stages.items[stage_of[k]].body = program->stages.count - stage_of[k];

@@ -46,6 +46,7 @@ typedef struct {
     int32_t trips;
     bool reverse;
     int outer;
+    int guard; /* the store of its guard, or -1 */
 } Loop;
 
 typedef struct {

@@ -249,24 +249,35 @@ static void apply_updates(Scope *scope) {
     }
 }
 
+/* Whether a loop takes a state that nothing else reads to its next value. */
+static bool carries_in_place(const Scope *scope, const Node *node, int index) {
+    const Tensor *old = scope->replaces[node->outputs[index]->id];
+    return index < node->attributes.scan.carried && old == node->inputs[index] &&
+           old->role == ROLE_STATE && scope->pending[old->id] == 1;
+}
+
 static void expand_scan(Scope *outer, const Node *node) {
     Draft *draft = outer->draft;
     const ScanAttributes *scan = &node->attributes.scan;
     const Graph *body = scan->body;
     Scope inner = new_scope(draft, body, outer->order);
     for (int i = 0; i < node->output_count; i++)
-        outer->views[node->outputs[i]->id] = tensor_store(outer, node->outputs[i]);
+        outer->views[node->outputs[i]->id] = carries_in_place(outer, node, i)
+                                                 ? view_of(outer, node->inputs[i])
+                                                 : tensor_store(outer, node->outputs[i]);
     for (int i = 0; i < scan->carried; i++) {
         Located carried = locate(outer, node->outputs[i]);
         store_at(outer, carried.view)->is_carried = true;
-        add_move(outer, locate(outer, node->inputs[i]), carried, 0);
+        if (!carries_in_place(outer, node, i))
+            add_move(outer, locate(outer, node->inputs[i]), carried, 0);
         inner.views[body->inputs.items[i].tensor->id] = carried.view;
         carry(&inner, body->inputs.items[i].tensor, body->outputs.items[i].tensor);
     }
     inner.loop = draft->loops.count;
     inner.repeats = outer->repeats * scan->trips;
+    int guard = scan->guarded ? view_of(outer, node->inputs[node->input_count - 1]).store : -1;
     LIST_PUSH(draft->region, draft->loops,
-              (Loop){draft->tasks.count, 0, scan->trips, scan->reverse, outer->loop});
+              (Loop){draft->tasks.count, 0, scan->trips, scan->reverse, outer->loop, guard});
     for (int i = scan->carried; i < node->input_count; i++) {
         const Tensor *inside = body->inputs.items[i].tensor;
         bool sliced = i < scan->carried + scan->sliced;

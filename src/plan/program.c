@@ -5,7 +5,12 @@ typedef struct {
     const Program *program;
     Visit *visit;
     void *context;
+    const uint8_t *state; /* NULL to pass every guard */
 } Walk;
+
+static bool is_left_out(const Walk *walk, const Stage *stage) {
+    return walk->state && stage->guarded && *(const int32_t *)(walk->state + stage->guard);
+}
 
 void program_walk_tick(const Program *program, const Stage *stage, int32_t tick, Visit *visit,
                        void *context) {
@@ -25,7 +30,7 @@ static void walk_stages(const Walk *walk, int first, int end, int32_t trip) {
     for (int s = first; s < end; s++) {
         const Stage *stage = &walk->program->stages.items[s];
         if (stage->trips) {
-            for (int32_t i = 0; i < stage->trips; i++)
+            for (int32_t i = 0; i < stage->trips && !is_left_out(walk, stage); i++)
                 walk_stages(walk, s + 1, s + 1 + stage->body,
                             stage->reverse ? stage->trips - 1 - i : i);
             s += stage->body;
@@ -42,14 +47,15 @@ static void walk_stages(const Walk *walk, int first, int end, int32_t trip) {
 }
 
 void program_walk(const Program *program, Visit *visit, void *context) {
-    walk_stages(&(Walk){program, visit, context}, 0, program->stages.count, 0);
+    walk_stages(&(Walk){program, visit, context, NULL}, 0, program->stages.count, 0);
 }
 
-void program_walk_after_rows(const Program *program, Visit *visit, void *context) {
-    const Walk walk = {program, visit, context};
-    const Stage *first = &program->stages.items[0];
-    walk_ticks(&walk, first, (program->feed.height / first->band + 1) * first->band);
-    walk_stages(&walk, 1, program->stages.count, 0);
+void program_walk_run(const Program *program, const uint8_t *state, Visit *visit, void *context) {
+    const Walk walk = {program, visit, context, state};
+    const Stage *first = program->stages.items;
+    bool fed = program->feed.input >= 0;
+    if (fed) walk_ticks(&walk, first, (program->feed.height / first->band + 1) * first->band);
+    walk_stages(&walk, fed, program->stages.count, 0);
 }
 
 int64_t program_repeats(const Program *program, int step) {

@@ -24,6 +24,8 @@ typedef struct {
     int32_t trips;
     bool reverse; /* trips count down */
     int body;
+    bool guarded; /* the body is left out unless the int32 at `guard`, in the state, is 0 */
+    int32_t guard;
     int32_t live_bytes; /* the most that is alive at once during it */
 } Stage;
 
@@ -97,7 +99,8 @@ bool program_state_is_uniform(const Program *program);
 /* Calls visit(context, step, begin, end) for each band of a run, in order. */
 typedef void Visit(void *context, int step, int32_t begin, int32_t end);
 void program_walk(const Program *program, Visit *visit, void *context);
-/* The same for one tick of a stage, and for all that follows the last row under `input_rows`. */
+/* The same for one tick of a stage. */
 void program_walk_tick(const Program *program, const Stage *stage, int32_t tick, Visit *visit,
                        void *context);
-void program_walk_after_rows(const Program *program, Visit *visit, void *context);
+/* The same for what a run does with this state: under `input_rows`, all after the last row. */
+void program_walk_run(const Program *program, const uint8_t *state, Visit *visit, void *context);

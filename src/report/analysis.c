@@ -4,6 +4,8 @@
 #include "report/figures.h"
 #include "report/table.h"
 
+#include <string.h>
+
 static const char *count_cell(Region *region, int64_t count) {
     return count ? with_commas(region, count) : "";
 }
@@ -41,6 +43,22 @@ static void report_ports(Report *report, const char *key, const char *label, con
                     tensor_text(region, tensor), more.data);
         report_push(report, list, report_port(report, port));
     }
+}
+
+static void report_streaming(Report *report, const Streaming *s) {
+    json_t *entry = report_put(report, report->json, "stream", json_object());
+    put_count(report, entry, "valid_after", s->first_call);
+    put_count(report, entry, "period", s->call_period);
+    report_put(report, entry, "recurrent", json_boolean(s->remembers));
+    report_line(report, "Stream", "valid after %d calls, then new at %s%s", s->first_call,
+                s->call_period > 1 ? region_format(report->region, "one call in %d", s->call_period)
+                                   : "every call",
+                s->remembers ? "; recurrent layers carry their state on" : "");
+    const char *layer = s->windowed ? layer_text(report->region, s->windowed) : NULL;
+    put_text(report, entry, "windowed_from", layer);
+    if (layer)
+        report_line(report, "", "%s takes a whole window: %.*s", layer,
+                    (int)strcspn(s->reason, "\n"), s->reason);
 }
 
 json_t *report_layer(Report *report, json_t *list, const Layer *layer) {
@@ -205,6 +223,8 @@ void report_analysis(Report *report, const Model *model, const Program *program,
     report_heading(report, model, program);
     report_ports(report, "inputs", "Input", program ? &program->graph->inputs : NULL);
     report_ports(report, "outputs", "Output", program ? &program->graph->outputs : NULL);
+    if (program && program->outputs.count && program->outputs.items->port->streaming)
+        report_streaming(report, program->outputs.items->port->streaming);
     if (in_full) print_layers(report, model, figures, peak);
     if (program) {
         report_needs(report, model, program);

@@ -27,7 +27,9 @@ static void dump_stages(Text *text, const Program *program) {
         const Stage *stage = &program->stages.items[s];
         bool paced = stage->band < stage->last_tick;
         text_format(text, "stage %d: ", s);
-        if (stage->trips)
+        if (stage->guarded)
+            text_format(text, "runs the next %d stages when they are due, ", stage->body);
+        else if (stage->trips)
             text_format(text, "repeats the next %d stages %d times%s, ", stage->body, stage->trips,
                         stage->reverse ? " in reverse" : "");
         else if (paced)

@@ -10,6 +10,7 @@
 #include "passes/trim_unread.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     Region *region;
@@ -237,22 +238,51 @@ static const Graph *streamed(Maker *m, const Graph *graph, int axis) {
 static void assert_stream_follows_window(Maker *m, const Graph *framed, const Graph *plain,
                                          int axis, uint64_t seed) {
     const Tensor *x = plain->inputs.items[0].tensor, *newest = framed->outputs.items[0].tensor;
-    int32_t window = x->shape.dim[axis],
+    const Streaming *streaming = framed->outputs.items[0].streaming;
+    int32_t window = x->shape.dim[axis], hop = framed->inputs.items[0].tensor->shape.dim[axis],
             skipped = tensor_bytes(plain->outputs.items[0].tensor) - tensor_bytes(newest);
+    assert_int_equal(streaming->first_call, div_ceil(window, hop));
     Shape shape = x->shape;
     shape.dim[axis] *= 3;
     Machine *whole = machine_for(m->region, plain, true),
             *stepped = machine_for(m->region, framed, seed % 4 < 2);
     for (int round = 0; round < 2; round++) {
         Tensor *signal = noise(m, x->type, shape, x->quant);
-        for (int32_t t = 0; t < shape.dim[axis]; t++) {
-            const void *got = run(stepped, tensor_data(build_slice(m->b, signal, axis, t, 1, 1)));
-            if (t + 1 < window) continue;
-            const Tensor *frames = build_slice(m->b, signal, axis, t + 1 - window, window, 1);
+        for (int32_t call = 0; call < shape.dim[axis] / hop; call++) {
+            const void *got =
+                run(stepped, tensor_data(build_slice(m->b, signal, axis, call * hop, hop, 1)));
+            int32_t since = call + 1 - streaming->first_call;
+            if (since < 0) continue;
+            int32_t start = (since - since % streaming->call_period) * hop;
+            const Tensor *frames = build_slice(m->b, signal, axis, start, window, 1);
             assert_same(newest, got, run(whole, tensor_data(frames)) + skipped, seed);
         }
         exec_reset(stepped);
     }
+}
+
+static const Graph *hopped(Maker *m, const Graph *graph, int axis, int32_t hop) {
+    PassOptions options = {.streams = true, .stream_axis = axis, .hop = hop};
+    return stream(m->region, graph, &options, &m->error);
+}
+
+static void a_stream_by_hops_equals_the_window(void **state) {
+    uint64_t streams = 0, tiered = 0;
+    for (uint64_t seed = 0; seed < seed_count(); seed++) {
+        Maker *m = maker_new(region_child(*state), seed + 9000, seed % 2 ? TYPE_I8 : TYPE_F32);
+        int axis = pick(m, 1, 2);
+        const Graph *plain = some_network(m, axis), *framed = hopped(m, plain, axis, pick(m, 1, 6));
+        if (framed) {
+            streams++;
+            tiered += framed->outputs.items[0].streaming->call_period > 1;
+            assert_stream_follows_window(m, framed, plain, axis, seed);
+        } else if (!strstr(m->error.message, "out of step")) {
+            assert_true(m->padded);
+            assert_error(&m->error, "'inner ");
+        }
+        region_free(m->region);
+    }
+    assert_true(streams > seed_count() * 2 / 3 && tiered > seed_count() / 20);
 }
 
 static void a_stream_equals_the_window_or_is_refused(void **state) {
@@ -265,6 +295,7 @@ static void a_stream_equals_the_window_or_is_refused(void **state) {
         if (framed) {
             padded_and_streamed += m->padded;
             assert_int_equal(framed->inputs.items[0].tensor->shape.dim[axis], 1);
+            assert_int_equal(framed->outputs.items[0].streaming->call_period, 1);
             if (!m->padded) assert_int_equal(frames_of(framed->outputs.items[0].tensor), 1);
             assert_stream_follows_window(m, framed, plain, axis, seed);
         } else {
@@ -453,6 +484,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(trimming_changes_no_result),
         TEST(a_stream_equals_the_window_or_is_refused),
+        TEST(a_stream_by_hops_equals_the_window),
         TEST(dilation_becomes_stride_and_a_frame_costs_one_row),
         TEST(causal_padding_streams_if_the_window_covers_its_reach),
         TEST(what_cannot_stream_is_named),

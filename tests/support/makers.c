@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "build/encoded.h"
 #include "build/integer_layers.h"
+#include "build/spectra.h"
 
 #define PICK_FROM(m, array) (array)[pick(m, 0, COUNT_OF(array) - 1)]
 
@@ -415,6 +416,21 @@ static Tensor *gate(Maker *m) {
     return build_node(m->b, OP_GATE, &a, (Tensor *[]){x, make_input(m, x->shape)}, 2);
 }
 
+/* A length with many small factors, but not only those. */
+static Tensor *fft(Maker *m) {
+    static const int32_t factors[] = {1, 2, 2, 3, 4, 4, 5, 7};
+    int32_t length = one_in(m, 4) ? 1 : 8;
+    for (int i = 0; i < 2; i++) length *= factors[pick(m, 0, COUNT_OF(factors) - 1)];
+    int32_t size = one_in(m, 2) ? length : pick(m, 1, length), padding = pick(m, 0, 1) * (size / 2);
+    Tensor *x = make_input(m, SHAPE(pick(m, 1, 2), size + pick(m, 0, 40)));
+    if (x->type != TYPE_F32 && one_in(m, 2)) x = build_with_quant(m->b, x, NO_QUANT);
+    SpectrumAttributes spectrum = {.length = length, .form = (SpectrumForm)pick(m, 0, 2)};
+    int32_t hop = pick(m, 5, 30);
+    spectrum.framing = framing_of(m->b, x, size, hop, padding, padding, one_in(m, 2));
+    return build_stft(m->b, x, one_in(m, 3) ? NULL : constant(m, TYPE_F32, SHAPE(size), NO_QUANT),
+                      spectrum);
+}
+
 static const struct {
     Tensor *(*make)(Maker *m);
     int kinds;
@@ -438,6 +454,7 @@ static const struct {
     [OP_CURVE] = {curve, 1},
     [OP_PROJECT] = {project, 1},
     [OP_LSTM] = {lstm, LSTM_NEXT_OUTPUT + 1},
+    [OP_FFT] = {fft, 1},
     [OP_TAPS] = {taps, TAPS_ROUTE + 1},
     [OP_GATE] = {gate, 1},
 };

@@ -1,10 +1,12 @@
 #include "backend/mcu/mcu.h"
 
 #include "backend/coded/coded.h"
+#include "backend/fft_quads.h"
 #include "backend/mcu/thumb/routines.h"
 #include "base/arithmetic.h"
 
-const Method *const mcu_methods[] = {mcu_convs, mcu_depthwise, mcu_pairs,
+static const Method spectra[] = {FFT_QUADS(HAS_HELIUM), {0}};
+const Method *const mcu_methods[] = {spectra,   mcu_convs,     mcu_depthwise, mcu_pairs,
                                      mcu_pools, coded_methods, NULL};
 
 const Core *mcu_core(const Problem *p) {

@@ -1,4 +1,5 @@
 /* The targets with an operating system and caches. */
+#include "backend/fft_quads.h"
 #include "backend/target.h"
 
 #include "backend/vector/vector.h"
@@ -15,9 +16,10 @@ typedef struct {
     const Build *build; /* NULL for the portable kernels */
 } Isa;
 
+static const Method spectra[] = {FFT_QUADS(0), {0}};
 static const Method *const methods[] = {
-    vector_dense,     vector_matmuls, vector_convs, vector_winograd,
-    vector_depthwise, vector_twins,   NULL};
+    spectra,         vector_dense,     vector_matmuls, vector_convs,
+    vector_winograd, vector_depthwise, vector_twins,   NULL};
 
 const Build *build_of(const Problem *p) {
     return p->options->target->details;

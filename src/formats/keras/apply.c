@@ -192,7 +192,7 @@ static void read_configuration(LayerCall *c) {
 
 static void apply_layer(LayerCall *c) {
     Builder *b = c->b;
-    if (!(c->kind = keras_kind(c))) return;
+    if (!(c->kind = keras_kind_for_complex(c, keras_kind(c)))) return;
     if (!c->inputs.count) {
         builder_fail(b, "it is called on no tensor");
         return;

@@ -7,12 +7,13 @@
 #include <string.h>
 
 static const OperatorTables layers = {
-    sizeof(LayerKind),
-    (const void *const[]){keras_core_layers, keras_spatial_layers, keras_shape_layers,
-                          keras_normalization_layers, keras_recurrent_layers,
-                          keras_attention_layers, keras_activation_layers, NULL}};
+    sizeof(LayerKind), (const void *const[]){keras_core_layers, keras_spatial_layers,
+                                             keras_shape_layers, keras_normalization_layers,
+                                             keras_recurrent_layers, keras_attention_layers,
+                                             keras_activation_layers, keras_spectral_layers, NULL}};
 static const OperatorTables operations = {
-    sizeof(LayerKind), (const void *const[]){keras_math_operations, keras_layout_operations, NULL}};
+    sizeof(LayerKind), (const void *const[]){keras_math_operations, keras_layout_operations,
+                                             keras_spectral_operations, NULL}};
 
 void keras_list_layers(Region *region, Strings *names) {
     LIST_PUSH(region, *names, "InputLayer");

@@ -89,6 +89,10 @@ void keras_list_layers(Region *region, Strings *names);
 /* NULL, with an error that says why, if it is not supported. */
 const LayerKind *keras_kind(LayerCall *c);
 
+/* spectra.c. If an input is complex: the row that stands in for `kind`, or NULL with an error. */
+const LayerKind *keras_kind_for_complex(LayerCall *c, const LayerKind *kind);
+extern const LayerKind keras_spectral_layers[], keras_spectral_operations[];
+
 /* Calling: apply.c and network.c. */
 
 /* A call that has no arguments yet, within `outer`. */

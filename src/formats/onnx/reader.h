@@ -92,7 +92,7 @@ typedef struct OnnxOperator {
 extern const OnnxOperator onnx_arithmetic[], onnx_activations[], onnx_shaping[], onnx_indexing[],
     onnx_creating[], onnx_reductions[], onnx_normalizations[], onnx_windows[], onnx_resizing[],
     onnx_products[], onnx_recurrent[], onnx_control[], onnx_sequences[], onnx_quantized[],
-    onnx_classical[];
+    onnx_classical[], onnx_spectra[];
 
 /* messages.c */
 

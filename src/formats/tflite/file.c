@@ -10,6 +10,7 @@ enum { TENSOR_SPARSITY = 6, TENSOR_SIGNATURE };
 enum { QUANT_SCALES = 2, QUANT_ZEROS, QUANT_DETAILS_TYPE, QUANT_AXIS = 6 };
 enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
 enum { CODE_FLOAT16 = 1, CODE_RESOURCE = 13, CODE_INT4 = 17, CODE_BFLOAT16 = 18 };
+enum { CODE_COMPLEX64 = 8, CODE_UINT64 = 12, CODE_UINT32 = 15 };
 
 /* By their code. Those narrower than the type that holds them are for constants only. */
 static const struct {
@@ -19,10 +20,10 @@ static const struct {
 } types[] = {
     {"float32", 32, TYPE_F32},  {"float16", 16, TYPE_F32},  {"int32", 32, TYPE_I32},
     {"uint8", 8, TYPE_U8},      {"int64", 64, TYPE_I64},    {.name = "string"},
-    {"bool", 8, TYPE_BOOL},     {"int16", 16, TYPE_I16},    {.name = "complex64"},
+    {"bool", 8, TYPE_BOOL},     {"int16", 16, TYPE_I16},    {"complex64", 32, TYPE_F32},
     {"int8", 8, TYPE_I8},       {.name = "float64"},        {.name = "complex128"},
-    {.name = "uint64"},         {"resource", 32, TYPE_I32}, {.name = "variant"},
-    {.name = "uint32"},         {.name = "uint16"},         {"int4", 4, TYPE_I8},
+    {"uint64", 64, TYPE_I64},   {"resource", 32, TYPE_I32}, {.name = "variant"},
+    {"uint32", 32, TYPE_I32},   {.name = "uint16"},         {"int4", 4, TYPE_I8},
     {"bfloat16", 16, TYPE_F32},
 };
 
@@ -95,10 +96,11 @@ Shape tflite_input_shape(const Declared *d) {
 
 static bool read_shape(Declared *d, Error *error) {
     FlatVector sizes = flat_vector(d->table, TENSOR_SHAPE, 4);
-    if (sizes.count > LIMIT_RANK)
+    if (sizes.count + d->is_complex > LIMIT_RANK)
         return FAIL(error, "it has %d axes, and the limit is %d", sizes.count, LIMIT_RANK);
     d->shape.rank = sizes.count;
     for (int i = 0; i < sizes.count; i++) d->shape.dim[i] = (int32_t)flat_int_at(sizes, i);
+    if (d->is_complex) d->shape.dim[d->shape.rank++] = 2;
     return true;
 }
 
@@ -198,6 +200,8 @@ static bool read_declared(File *file, Declared *d) {
         return FAIL(b->error, "the type %s is not supported", types[d->code].name);
     d->type = types[d->code].type;
     d->is_resource = d->code == CODE_RESOURCE;
+    d->is_complex = d->code == CODE_COMPLEX64;
+    d->is_unsigned = d->code == CODE_UINT32 || d->code == CODE_UINT64;
     if (d->is_resource) return true;
     if (!read_shape(d, b->error) || !read_quant(d, b->error)) return false;
     if (!tflite_spend(file, d->scales.count / 16)) return false;

@@ -147,11 +147,12 @@ static const OpInfo builtins[] = {
     [128] = {"CUMSUM", tflite_cumsum, 2, 2, 1, {102, 2}, 0, 1, 0},
     [129] = {"CALL_ONCE", tflite_call_once, 0, 0, 0, {103, 1}, 0, 0, 0},
     [130] = {"BROADCAST_TO", tflite_broadcast_to, 2, 2, 1, {104, 0}, 0, 0, 0},
-    [131] = {.name = "RFFT2D"},
+    [131] = {"RFFT2D", tflite_rfft_2d, 2, 2, 1, {105, 0}, 0, 10, FOREIGN_TYPES},
     [132] = {.name = "CONV_3D"},
-    [133] = {.name = "IMAG"},
-    [134] = {.name = "REAL"},
-    [135] = {.name = "COMPLEX_ABS"},
+    [133] = {"IMAG", tflite_complex_part, 1, 1, 1, {0, 0}, PART_IMAGINARY, 0, FOREIGN_TYPES},
+    [134] = {"REAL", tflite_complex_part, 1, 1, 1, {0, 0}, PART_REAL, 0, FOREIGN_TYPES},
+    [135] =
+        {"COMPLEX_ABS", tflite_complex_part, 1, 1, 1, {0, 0}, PART_MAGNITUDE, 12, FOREIGN_TYPES},
     [136] = {.name = "HASHTABLE"},
     [137] = {.name = "HASHTABLE_FIND"},
     [138] = {.name = "HASHTABLE_IMPORT"},
@@ -211,6 +212,8 @@ static const struct {
 static const OpInfo *find_custom(const char *name, const char **refusal) {
     for (int i = 0; i < COUNT_OF(customs); i++)
         if (!strcmp(customs[i].name, name)) return &customs[i];
+    for (const OpInfo *info = tflite_signal_operators; info->name; info++)
+        if (!strcmp(info->name, name)) return info;
     int i = 0;
     while (strncmp(name, refusals[i].prefix, strlen(refusals[i].prefix)) != 0) i++;
     *refusal = refusals[i].refusal;
@@ -239,4 +242,6 @@ void tflite_list_operators(Region *region, Strings *names) {
     for (int i = 0; i < COUNT_OF(builtins); i++)
         if (builtins[i].import) LIST_PUSH(region, *names, builtins[i].name);
     for (int i = 0; i < COUNT_OF(customs); i++) LIST_PUSH(region, *names, customs[i].name);
+    for (const OpInfo *info = tflite_signal_operators; info->name; info++)
+        LIST_PUSH(region, *names, info->name);
 }

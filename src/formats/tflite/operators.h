@@ -33,6 +33,7 @@ enum {
     SCALES_LATER = 8,
     ANY_VALUE = 16, /* it takes resources, and slices of a run-time size, too */
     USES_VARIABLES = 32,
+    FOREIGN_TYPES = 64, /* it knows how complex64, uint32 and uint64 are held */
     WEIGHTS = WEIGHTS_FIRST | WEIGHTS_LATER,
     LAYER = WEIGHTS_LATER | SCALES_LATER,
 };
@@ -154,6 +155,15 @@ ImportOp tflite_if, tflite_while, tflite_call_once, tflite_composite, tflite_var
 /* detection.c, mediapipe.c */
 ImportOp tflite_detection_postprocess, tflite_transpose_conv_bias, tflite_max_pool_with_argmax,
     tflite_max_unpool;
+
+/* complex.c. Its last stands in for any operator that has such types and not that trait. */
+ImportOp tflite_rfft_2d, tflite_complex_part, tflite_on_foreign_types;
+bool tflite_has_foreign_types(const Op *op);
+/* uint32 as int64. */
+Tensor *tflite_widen_unsigned(Builder *b, Tensor *x);
+enum { PART_REAL, PART_IMAGINARY, PART_MAGNITUDE };
+/* signal.c. Ends with a row that has no name. */
+extern const OpInfo tflite_signal_operators[];
 
 /* Of the recurrent operators. */
 enum { ONE_STEP, SEQUENCE };

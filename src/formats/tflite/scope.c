@@ -200,7 +200,9 @@ static bool import_operator(Scope *scope, const OpInfo *info, FlatTable table) {
         return false;
     read_options(&op);
     if (!read_inputs(&op, inputs) || !declare_outputs(&op, outputs)) return false;
-    Tensor *result = tflite_reads_masked(&op) ? tflite_continue_masked(&op) : info->import(&op);
+    Tensor *result = tflite_reads_masked(&op)        ? tflite_continue_masked(&op)
+                     : tflite_has_foreign_types(&op) ? tflite_on_foreign_types(&op)
+                                                     : info->import(&op);
     if (builder_failed(op.b)) return false;
     if (result) op.results[0].tensor = result;
     for (int i = 0; i < op.output_count; i++)

@@ -67,7 +67,7 @@ static int declare_input(Scope *scope, int place) {
     const Declared *d = tflite_declared(scope->file, scope->subgraph, index);
     if (!d) return -1;
     InputDeclaration input = {.name = port_name(im->region, d, "input", place),
-                              .type = d->type,
+                              .type = d->is_unsigned ? TYPE_I64 : d->type,
                               .quant = d->quant,
                               .shape = tflite_input_shape(d),
                               .flexible = true};
@@ -77,7 +77,8 @@ static int declare_input(Scope *scope, int place) {
                      tflite_type_name(d));
     else
         x = import_input(im, &input);
-    tflite_set_value(scope, index, (Value){.tensor = x, .is_blocked = !x});
+    Tensor *held = x && d->is_unsigned ? build_cast(im->b, x, d->type) : x;
+    tflite_set_value(scope, index, (Value){.tensor = held, .is_blocked = !x});
     return x && x->role == ROLE_INPUT ? im->b->graph->inputs.count - 1 : -1;
 }
 
@@ -90,6 +91,7 @@ static void declare_output(Scope *scope, int64_t index, int place) {
     const char *name = port_name(b->region, d, "output", place);
     Tensor *y = tflite_tensor(b, value);
     if (d->scales.count) builder_fail(b, "it cannot have a scale for each channel");
+    if (d->is_unsigned) y = tflite_widen_unsigned(b, y);
     build_output(b, name, d->type == TYPE_U8 ? build_to_unsigned(b, y) : y);
     error_prefix(b->error, "output '%s'", name);
 }
