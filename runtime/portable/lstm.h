@@ -30,10 +30,13 @@ INLINE int32_t product_q15(int32_t a, int32_t b) {
     return (a * b + (INT32_C(1) << 14)) >> 15;
 }
 
+/* exp(-1/4), exp(-1/2), exp(-1) and so on. */
+#define DECAY_FACTORS 25520, 19875, 12055, 4435, 600, 11, 0
+
 /* exp(-a), where `a` is positive and has `whole_bits` of its 15 before the point: a polynomial over
  * the last quarter, then a factor for each bit of the rest. */
 KERNEL int32_t decay_q15(int32_t a, int32_t whole_bits) {
-    const int16_t factors[] = {25520, 19875, 12055, 4435, 600, 11, 0};
+    const int16_t factors[] = {DECAY_FACTORS};
     int32_t quarter = INT32_C(1) << (13 - whole_bits), quarters = (a - 1) >> (13 - whole_bits);
     int32_t x = (quarters * quarter - a) * (INT32_C(1) << whole_bits) + (INT32_C(1) << 12);
     int32_t x2 = product_q15(x, x), x3 = product_q15(x2, x), x4 = product_q15(x2, x2);

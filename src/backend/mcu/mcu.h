@@ -15,6 +15,7 @@ typedef struct {
 } Core;
 
 extern const Method mcu_convs[], mcu_depthwise[], mcu_pairs[], mcu_pools[];
+extern const Method mcu_activations[], mcu_runs[], mcu_vectors[], mcu_cells[], mcu_products[];
 extern const Method *const mcu_methods[];
 
 const Core *mcu_core(const Problem *p);
