@@ -152,6 +152,25 @@ INLINE int32_t largest_signed(const void *in, int32_t count, int32_t size) {
     return top;
 }
 
+/* An exponential's share, in so many bits, is its product with `factor` / 2^31, rounded, over
+ * 2^shift, rounded. `total` has 19 fraction bits. */
+typedef struct {
+    uint32_t factor;
+    int32_t shift;
+} ShareScale;
+
+INLINE ShareScale share_scale(int64_t total, int32_t bits) {
+    int32_t excess = 0;
+    for (; total > INT32_MAX; total >>= 1) excess++;
+    const int32_t zeros = leading_zeros((uint32_t)total);
+    const int32_t wanted = 43 - bits - zeros + excess, shift = min_i32(wanted, 31);
+    const uint32_t factor =
+        wanted > 31 ? 0
+                    : (uint32_t)reciprocal_q31((int32_t)(((uint32_t)total << zeros) - 0x80000000u));
+    ShareScale scale = {factor, shift};
+    return scale;
+}
+
 INLINE int32_t tabled_exp(const FixedSoftmax *p, int32_t below) {
     return below < p->entries ? ((const int32_t *)p->exps)[below] : 0;
 }
@@ -162,13 +181,9 @@ INLINE void softmax_bytes(const FixedSoftmax *p, const int8_t *in, void *out, in
     int64_t total = 0;
     for (int32_t i = 0; i < p->count; i++)
         total += ((uint32_t)tabled_exp(p, top - in[i]) + 2048) >> 12;
-    int32_t excess = 0;
-    for (; total > INT32_MAX; total >>= 1) excess++;
-    const int32_t zeros = leading_zeros((uint32_t)total);
-    const int32_t wanted = 43 - bits - zeros + excess, shift = min_i32(wanted, 31);
-    const uint32_t factor =
-        wanted > 31 ? 0
-                    : (uint32_t)reciprocal_q31((int32_t)(((uint32_t)total << zeros) - 0x80000000u));
+    const ShareScale scale = share_scale(total, bits);
+    const uint32_t factor = scale.factor;
+    const int32_t shift = scale.shift;
     const uint64_t addend = (uint64_t)(UINT32_C(1) << (shift - 2)) << 32 | UINT32_C(1) << 30;
     for (int32_t i = 0; i < p->count; i++) {
         const uint64_t product = (uint64_t)factor * (uint32_t)tabled_exp(p, top - in[i]) + addend;

@@ -98,12 +98,19 @@ KERNEL void vector_unary_elu(const Unary *p, uint8_t *arena, int32_t begin, int3
 typedef void PairRun(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,
                      int32_t count);
 
+/* The bytes from one row to the next, and in `rows` how many rows that holds for. */
+INLINE int32_t operand_pitch(const Rows *view, int32_t row, int32_t *rows) {
+    if (view->slots == 1 || *rows == 1) return 0;
+    *rows = rows_unwrapped(view, row, row + *rows);
+    return view->pitch;
+}
+
 INLINE void each_pair_run(const Operands *o, uint8_t *arena, int32_t begin, int32_t end,
                           int32_t size, PairRun *function, const void *context) {
     const Extent *e = &o->extent;
     const int32_t bytes = e->count * size, runs = e->runs;
     for (int32_t row = begin, rows; row < end; row += rows) {
-        rows = rows_unwrapped(&o->out, row, end);
+        rows = end - row == 1 ? 1 : rows_unwrapped(&o->out, row, end);
         const int32_t a_pitch = operand_pitch(&o->a, row, &rows),
                       b_pitch = operand_pitch(&o->b, row, &rows);
         const int flat = runs * e->blocks == 1 && o->out.pitch == bytes &&

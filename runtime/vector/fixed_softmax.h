@@ -1,67 +1,82 @@
-/* Twins of the portable integer softmaxes. */
+/* Softmaxes of integers. */
 #pragma once
 
-#include "../portable/normalise.h"
 #include "fixed.h"
 #include "fold.h"
+#include "params.h"
+#include "rows.h"
 
 /* A word holds the sum of this many exponentials. */
 #define SOFTMAX_BLOCK 2048
-/* The first few exponentials of bytes are kept, and the others looked up twice. */
-#define SOFTMAX_KEPT 256
 
-INLINE Vector tabled_exps(const FixedSoftmax *p, const int8_t *in, Part part, Vector top) {
-    const Vector last = vi_splat(p->entries - 1), below = vi_sub(top, vi_load_i8(in, part));
-    const Vector exps = v_gather(p->exps, vi_shift_left(vi_clamp(below, v_zero(), last), 2));
-    return v_by_sign(vi_sub(last, below), v_zero(), exps);
-}
-
-INLINE Vector shares_of_bytes(const FixedSoftmax *p, const int8_t *in, int32_t i, Part part,
-                              Vector top, int32_t *kept) {
-    const Vector exps = tabled_exps(p, in + i, part, top);
-    if (i < SOFTMAX_KEPT) v_store(kept + i, exps);
-    return vi_shift_rounding(exps, 12);
-}
-
-OUTLINED void softmax_byte_lanes(const FixedSoftmax *p, const int8_t *in, void *out, int32_t size) {
-    const int32_t count = p->count, bits = 8 * size;
-    int32_t kept[SOFTMAX_KEPT], excess = 0;
-    int64_t total = 0;
-    Vector top, sum;
-    FOLD_ALONG(top, count, FOLD_INT_MAX, vi_load_i8(in + i, part));
-    for (int32_t first = 0; first < count; first += SOFTMAX_BLOCK) {
-        FOLD_ALONG(sum, min_i32(count - first, SOFTMAX_BLOCK), FOLD_INT_SUM,
-                   shares_of_bytes(p, in, first + i, part, top, kept));
-        total += vi_first(sum);
+/* Of `vectors` vectors that lie back to back. Stores are of whole vectors, in rising order. */
+INLINE void byte_exps(const FixedSoftmax *p, const int8_t *in, int32_t *exps, int32_t vectors) {
+    const int32_t count = p->count;
+    const Vector last = vi_splat(p->entries - 1);
+    const void *table = p->exps;
+    for (int32_t at = 0; at < vectors * count; at += count) {
+        Vector top;
+        FOLD_ALONG(top, count, FOLD_INT_MAX, vi_load_i8(in + at + i, part));
+        FOR_EACH_PART(count, v_store(exps + at + i, vi_sub(top, vi_load_i8(in + at + i, part))));
     }
-    for (; total > INT32_MAX; total >>= 1) excess++;
-    const int32_t zeros = leading_zeros((uint32_t)total),
-                  shift = min_i32(43 - bits - zeros + excess, 32);
-    const Vector factor =
-        vi_splat(reciprocal_q31((int32_t)(((uint32_t)total << zeros) - 0x80000000u)));
-    FOR_EACH_PART(count, {
-        Vector share = i < SOFTMAX_KEPT ? v_load(kept + i) : tabled_exps(p, in + i, part, top);
-        share =
-            vi_min(vi_shift_rounding(vi_mul_q31(share, factor), shift), vi_splat((1 << bits) - 1));
-        vi_store_width(out, i, size, vi_sub(share, vi_splat(1 << (bits - 1))), part);
+    FOR_EACH_PART(vectors * count, {
+        const Vector below = v_load_part(exps + i, part);
+        const Vector found = v_gather(table, vi_shift_left(vi_min(below, last), 2));
+        v_store(exps + i, v_by_sign(vi_sub(last, below), v_zero(), found));
     });
 }
 
-INLINE void softmax_lanes_to_i8(const FixedSoftmax *p, const int8_t *in, int8_t *out) {
-    softmax_byte_lanes(p, in, out, 1);
+/* Each step is a long chain, so it is taken for all the vectors before the next. */
+TEMPLATE void softmax_byte_group(const FixedSoftmax *p, const int8_t *in, void *out, int32_t *exps,
+                                 int32_t vectors, int32_t size) {
+    const int32_t count = p->count, bits = 8 * size;
+    int64_t totals[MOST_SOFTMAX_GROUP];
+    ShareScale scales[MOST_SOFTMAX_GROUP];
+    byte_exps(p, in, exps, vectors);
+    for (int32_t v = 0; v < vectors; v++) {
+        totals[v] = 0;
+        for (int32_t first = 0; first < count; first += SOFTMAX_BLOCK) {
+            Vector sum;
+            FOLD_ALONG(sum, min_i32(count - first, SOFTMAX_BLOCK), FOLD_INT_SUM,
+                       vi_shift_rounding(v_load_part(exps + v * count + first + i, part), 12));
+            totals[v] += vi_first(sum);
+        }
+    }
+    for (int32_t v = 0; v < vectors; v++) scales[v] = share_scale(totals[v], bits);
+    for (int32_t v = 0; v < vectors; v++) {
+        const Vector factor = vi_splat((int32_t)scales[v].factor);
+        FOR_EACH_PART(count, {
+            Vector share = vi_mul_q31(v_load_part(exps + v * count + i, part), factor);
+            share =
+                vi_shift_right(vi_add(vi_shift_right(share, scales[v].shift - 1), vi_splat(1)), 1);
+            share = vi_sub(vi_min(share, vi_splat((1 << bits) - 1)), vi_splat(1 << (bits - 1)));
+            vi_store_width(out, v * count + i, size, share, part);
+        });
+    }
 }
 
-INLINE void softmax_lanes_to_i16(const FixedSoftmax *p, const int8_t *in, int16_t *out) {
-    softmax_byte_lanes(p, in, out, 2);
+OUTLINED void softmax_byte_band(const ByteSoftmax *s, uint8_t *arena, int32_t begin, int32_t end,
+                                int32_t size) {
+    const FixedSoftmax *p = &s->softmax;
+    const int32_t bytes = p->vectors * p->count;
+    for (int32_t row = begin, rows; row < end; row += rows) {
+        rows = rows_flat(&p->in, bytes, &p->out, bytes * size, row, end);
+        const int8_t *in = rows_in(arena, &p->in, row);
+        uint8_t *out = rows_out(arena, &p->out, row);
+        for (int32_t v = 0; v < rows * p->vectors; v += s->group)
+            softmax_byte_group(p, in + v * p->count, out + v * p->count * size,
+                               rows_out(arena, &s->exps, 0),
+                               min_i32(rows * p->vectors - v, s->group), size);
+    }
 }
 
-KERNEL void vector_softmax_i8(const FixedSoftmax *p, uint8_t *arena, int32_t begin, int32_t end) {
-    FOR_EACH_VECTOR(int8_t, int8_t, softmax_lanes_to_i8);
+KERNEL void grouped_softmax_i8(const ByteSoftmax *p, uint8_t *arena, int32_t begin, int32_t end) {
+    softmax_byte_band(p, arena, begin, end, 1);
 }
 
-KERNEL void vector_softmax_i8_to_i16(const FixedSoftmax *p, uint8_t *arena, int32_t begin,
-                                     int32_t end) {
-    FOR_EACH_VECTOR(int8_t, int16_t, softmax_lanes_to_i16);
+KERNEL void grouped_softmax_i8_to_i16(const ByteSoftmax *p, uint8_t *arena, int32_t begin,
+                                      int32_t end) {
+    softmax_byte_band(p, arena, begin, end, 2);
 }
 
 /* As `interpolate_i16`. */

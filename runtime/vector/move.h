@@ -13,10 +13,8 @@ typedef struct {
     int32_t runs, count;
 } Patch;
 
-INLINE void patch_copy(const Patch *p, float *to, const float *from) {
-    const int32_t count = p->count;
-    for (int32_t r = p->runs; r > 0; r--, to += p->to_run, from += p->from_run)
-        FOR_EACH_PART(count, v_store_part(to + i, v_load_part(from + i, part), part));
+INLINE void patch_copy(const Patch *p, void *to, const void *from, int32_t size) {
+    copy_runs(to, p->to_run * size, from, p->from_run * size, p->runs, p->count * size);
 }
 
 INLINE void patch_halve(const Patch *p, float *to, const float *from) {
@@ -95,7 +93,7 @@ OUTLINED void patch_move(const Patch *patch, float *to, const float *from) {
     const Patch p = *patch;
     const int turned = p.from_run == 1 && p.runs > 2, woven = turned && p.to_run == p.count;
     if (p.step == 1) {
-        patch_copy(&p, to, from);
+        patch_copy(&p, to, from, 4);
     } else if (p.step == 2) {
         patch_halve(&p, to, from);
     } else if (woven && p.count == 2) {
@@ -116,8 +114,7 @@ OUTLINED void patch_move_narrow(const Patch *patch, uint8_t *to, const uint8_t *
                                 int32_t size) {
     const Patch p = *patch;
     if (p.step == 1) {
-        for (int32_t r = p.runs; r > 0; r--, to += p.to_run * size, from += p.from_run * size)
-            copy_bytes(to, from, p.count * size);
+        patch_copy(&p, to, from, size);
     } else if (p.from_run == 1 && min_i32(p.runs, p.count) >= VECTOR_LANES / 2) {
         patch_transpose(patch, to, from, size == 1 ? 1 : 2);
     } else {
@@ -193,26 +190,24 @@ KERNEL void vector_resize_nearest(const Resampling *p, uint8_t *arena, int32_t b
     }
 }
 
-KERNEL void vector_gather_entries(const Gather *gather, uint8_t *arena, int32_t begin,
-                                  int32_t end) {
-    const Gather p = *gather;
+INLINE void gather_from_table(const Gather *p, const uint8_t *table, const int32_t *indices,
+                              int32_t count, uint8_t *out) {
+    const int32_t entries = p->entries, bytes = p->bytes;
+    for (int32_t i = 0; i < count; i++, out += bytes) {
+        int32_t index = indices[i];
+        if (!USUALLY((uint32_t)index < (uint32_t)entries))
+            index = clamp_i32(index < 0 ? index + entries : index, 0, entries - 1);
+        copy_bytes(out, table + index * bytes, bytes);
+    }
+}
+
+KERNEL void vector_gather_entries(const Gather *p, uint8_t *arena, int32_t begin, int32_t end) {
+    const int32_t bytes = p->count * p->bytes, one_table = p->outer == 1 && p->in.slots == 1;
     for (int32_t row = begin, rows; row < end; row += rows) {
-        rows = rows_unwrapped(&p.out, row, end);
-        const int32_t in_pitch = operand_pitch(&p.in, row, &rows),
-                      index_pitch = operand_pitch(&p.indices, row, &rows) / 4;
-        const uint8_t *in = rows_in(arena, &p.in, row);
-        const int32_t *indices = rows_in(arena, &p.indices, row);
-        uint8_t *out = rows_out(arena, &p.out, row);
-        for (int32_t r = 0; r < rows;
-             r++, in += in_pitch, indices += index_pitch, out += p.out.pitch) {
-            for (int32_t o = 0; o < p.outer; o++) {
-                for (int32_t i = 0; i < p.count; i++) {
-                    const int32_t index = indices[i] < 0 ? indices[i] + p.entries : indices[i];
-                    copy_bytes(out + (o * p.count + i) * p.bytes,
-                               in + (o * p.entries + clamp_i32(index, 0, p.entries - 1)) * p.bytes,
-                               p.bytes);
-                }
-            }
-        }
+        rows = one_table ? rows_flat(&p->indices, 4 * p->count, &p->out, bytes, row, end) : 1;
+        const uint8_t *in = rows_in(arena, &p->in, row);
+        uint8_t *out = rows_out(arena, &p->out, row);
+        for (int32_t o = 0; o < p->outer; o++, in += p->entries * p->bytes, out += bytes)
+            gather_from_table(p, in, rows_in(arena, &p->indices, row), rows * p->count, out);
     }
 }

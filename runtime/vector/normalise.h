@@ -27,11 +27,15 @@ INLINE void softmax_short(const float *in, float *out, int32_t vectors, int32_t 
     });
 }
 
+INLINE Vector largest_along(const float *in, int32_t count) {
+    Vector top = v_splat_at(in);
+    FOR_EACH_PART(count, top = vf_max(v_keep(v_load_part(in + i, part), part, top), top));
+    return vf_max_across(top, VECTOR_LANES);
+}
+
 INLINE void softmax_long(const float *in, float *out, int32_t vectors, int32_t count, Vector beta) {
     for (; vectors > 0; vectors--, in += count, out += count) {
-        Vector top = v_splat_at(in), sum;
-        FOR_EACH_PART(count, top = vf_max(v_keep(v_load_part(in + i, part), part, top), top));
-        top = vf_max_across(top, VECTOR_LANES);
+        Vector top = largest_along(in, count), sum;
         SUM_ALONG(sum, count, {
             Vector e = vf_exp(vf_mul(vf_sub(v_load_part(in + first + i, part), top), beta));
             block_sum = vf_add(block_sum, v_keep(e, part, v_zero()));
@@ -43,13 +47,56 @@ INLINE void softmax_long(const float *in, float *out, int32_t vectors, int32_t c
     }
 }
 
+/* SOFTMAX_TOGETHER vectors of up to SUM_BLOCK, in step: one alone would mostly wait for itself. */
+#define SOFTMAX_TOGETHER 4
+
+INLINE void softmax_together(const float *in, float *out, int32_t count, Vector beta) {
+    Vector tops[SOFTMAX_TOGETHER], sums[SOFTMAX_TOGETHER];
+    UNROLL
+    for (int v = 0; v < SOFTMAX_TOGETHER; v++) {
+        tops[v] = largest_along(in + v * count, count);
+        sums[v] = v_zero();
+    }
+    for (int32_t i = 0; i < count; i += VECTOR_LANES) {
+        const Part part = v_part(count - i);
+        Vector e[SOFTMAX_TOGETHER];
+        UNROLL
+        for (int v = 0; v < SOFTMAX_TOGETHER; v++) {
+            e[v] = v_keep(vf_sub(v_load_part(in + v * count + i, part), tops[v]), part, v_zero());
+            e[v] = vf_exp(vf_mul(e[v], beta));
+            sums[v] = vf_add(sums[v], v_keep(e[v], part, v_zero()));
+        }
+        UNROLL
+        for (int v = 0; v < SOFTMAX_TOGETHER; v++) v_store_part(out + v * count + i, e[v], part);
+    }
+    UNROLL
+    for (int v = 0; v < SOFTMAX_TOGETHER; v++)
+        sums[v] = vf_div(vf_splat(1), vf_sum_across(sums[v], VECTOR_LANES));
+    for (int32_t i = 0; i < count; i += VECTOR_LANES) {
+        const Part part = v_part(count - i);
+        Vector e[SOFTMAX_TOGETHER];
+        UNROLL
+        for (int v = 0; v < SOFTMAX_TOGETHER; v++) e[v] = v_load_part(out + v * count + i, part);
+        UNROLL
+        for (int v = 0; v < SOFTMAX_TOGETHER; v++)
+            v_store_part(out + v * count + i, vf_mul(e[v], sums[v]), part);
+    }
+}
+
+INLINE void softmax_vectors(const float *in, float *out, int32_t vectors, int32_t count,
+                            Vector beta) {
+    if (VECTOR_LANES % count == 0) {
+        softmax_short(in, out, vectors, count, beta);
+        return;
+    }
+    int32_t v = 0;
+    for (; count <= SUM_BLOCK && v + SOFTMAX_TOGETHER <= vectors; v += SOFTMAX_TOGETHER)
+        softmax_together(in + v * count, out + v * count, count, beta);
+    softmax_long(in + v * count, out + v * count, vectors - v, count, beta);
+}
+
 KERNEL void vector_softmax_f32(const Normalising *p, uint8_t *arena, int32_t begin, int32_t end) {
-    FOR_FLAT_VECTORS({
-        if (VECTOR_LANES % p->count == 0)
-            softmax_short(in, out, vectors, p->count, vf_splat(p->constant));
-        else
-            softmax_long(in, out, vectors, p->count, vf_splat(p->constant));
-    });
+    FOR_FLAT_VECTORS(softmax_vectors(in, out, vectors, p->count, vf_splat(p->constant)));
 }
 
 INLINE void standardise_vectors(const float *in, float *out, int32_t vectors, int32_t count,

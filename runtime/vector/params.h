@@ -4,8 +4,9 @@
  * its bias, and what turns its sums into results. */
 #pragma once
 
-#include "../portable/fixed.h"
+#include "../portable/binary_quantized.h"
 #include "../portable/matmul.h"
+#include "../portable/normalise.h"
 #include "../portable/window.h"
 
 enum { ENTRY_BIAS, ENTRY_SLOPE, FLOAT_ENTRY_VECTORS };
@@ -153,6 +154,25 @@ enum { DENSE_BLOCKS = 4 };
 typedef struct {
     INTEGER_MATMUL_FIELDS(FIELD)
 } IntegerMatmul;
+
+/* An elementwise product of bytes. The epilogue has one block. */
+#define BYTE_PRODUCT_FIELDS(X) \
+    X(QuantizedPair, pair)     \
+    X(Epilogue, epilogue)
+typedef struct {
+    BYTE_PRODUCT_FIELDS(FIELD)
+} ByteProduct;
+
+/* A softmax of bytes. `exps` has a word for each element of `group` vectors, and a vector more. */
+#define BYTE_SOFTMAX_FIELDS(X) \
+    X(FixedSoftmax, softmax)   \
+    X(Rows, exps)              \
+    X(int32_t, group)
+typedef struct {
+    BYTE_SOFTMAX_FIELDS(FIELD)
+} ByteSoftmax;
+
+enum { MOST_SOFTMAX_GROUP = 16 };
 
 /* Weights are [block][run]. With a `multiplier`, `sources` says for each lane of a block which
  * input it takes, counting from the first lane's. For 8-bit values the scratch holds a few planes

@@ -1,8 +1,8 @@
-/* Twins of the portable sums and products of quantised values. */
+/* Sums, products and squared differences of quantised values. */
 #pragma once
 
 #include "elementwise.h"
-#include "fixed.h"
+#include "epilogue.h"
 
 INLINE Vector pair_results(const QuantizedPair *p, Vector value) {
     return vi_stored(vi_rescale(value, p->out.multiplier, p->out.exponent), p->out.zero, p->low,
@@ -22,14 +22,29 @@ INLINE Vector pair_products(const QuantizedPair *p, Vector x, Vector y) {
     return pair_results(p, vi_mul(vi_sub(x, vi_splat(p->a.zero)), vi_sub(y, vi_splat(p->b.zero))));
 }
 
+typedef struct {
+    UniformEpilogue epilogue;
+    Vector a_zero, b_zero;
+    int32_t a_step, b_step;
+} ByteFactors;
+
 INLINE void multiply_bytes(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,
                            int32_t count) {
-    COMBINE_STORED(1, pair_products(&p, x, y));
+    const ByteFactors *f = context;
+    FOR_EACH_PART(count, {
+        Vector x = vi_sub(load_operand(a, i, f->a_step, 1, part), f->a_zero);
+        Vector y = vi_sub(load_operand(b, i, f->b_step, 1, part), f->b_zero);
+        vi_store_i8(out + i, finish_uniform(&f->epilogue, vi_mul(x, y)), part);
+    });
 }
 
-KERNEL void vector_binary_mul_i8(const QuantizedPair *p, uint8_t *arena, int32_t begin,
-                                 int32_t end) {
-    each_pair_run(&p->operands, arena, begin, end, 1, multiply_bytes, p);
+KERNEL void scaled_mul_i8(const ByteProduct *p, uint8_t *arena, int32_t begin, int32_t end) {
+    const Operands *o = &p->pair.operands;
+    const ByteFactors f = {uniform_epilogue(&p->epilogue), vi_splat(p->pair.a.zero),
+                           vi_splat(p->pair.b.zero), o->a_strides.step, o->b_strides.step};
+    uint64_t mode = rounding_down();
+    each_pair_run(o, arena, begin, end, 1, multiply_bytes, &f);
+    rounding_restore(mode);
 }
 
 INLINE void multiply_int16s(const void *context, const uint8_t *a, const uint8_t *b, uint8_t *out,

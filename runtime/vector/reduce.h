@@ -4,6 +4,7 @@
 #include "../portable/reduce.h"
 #include "fixed.h"
 #include "fold.h"
+#include "rows.h"
 #include "sums.h"
 
 /* Partial results stay in registers over this many rows. */
@@ -25,31 +26,62 @@ INLINE Vector total_result(const Reduction *p, Vector sum, int kind) {
     return kind == TOTAL_INT ? sum : vi_clamp(sum, vi_splat(q->low), vi_splat(q->high));
 }
 
+/* Into every lane. */
+TEMPLATE Vector total_along(const uint8_t *in, int32_t count, int32_t width, int fold) {
+    Vector sum;
+    if (fold == FOLD_SUM)
+        SUM_ALONG(sum, count,
+                  block_sum = vf_add(block_sum, v_load_part(in + 4 * (first + i), part)));
+    else
+        FOLD_ALONG(sum, count, fold, vi_load_width(in, i, width, part));
+    return sum;
+}
+
 TEMPLATE Vector total_of_row(const uint8_t *in, int32_t count, int32_t inner, Part lanes,
                              int32_t width, int fold) {
     const float *floats = (const void *)in;
     Vector sum = fold_start(fold);
     if (count == 1)
         sum = vi_load_width(in, 0, width, lanes);
-    else if (fold == FOLD_SUM && inner == 1)
-        SUM_ALONG(sum, count, block_sum = vf_add(block_sum, v_load_part(floats + first + i, part)));
+    else if (inner == 1)
+        sum = total_along(in, count, width, fold);
     else if (fold == FOLD_SUM)
         SUM_VECTOR_BLOCKS(sum, count, SUM_BLOCK, {
             for (int32_t k = first; k < first + length; k++)
                 block_sum = vf_add(block_sum, v_load_part(floats + k * inner, lanes));
         });
-    else if (inner == 1)
-        FOLD_ALONG(sum, count, fold, vi_load_width(in, i, width, part));
     else
         for (int32_t k = 0; k < count; k++)
             sum = fold_pair(sum, vi_load_width(in, k * inner, width, lanes), fold);
     return sum;
 }
 
+/* Where each total is of neighbours, a vector of them is finished at once. */
+TEMPLATE void totals_along(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end,
+                           int32_t width, int fold, int kind) {
+    const int32_t size = max_i32(width, 1), count = p->count, bytes = count * size;
+    for (int32_t row = begin, rows; row < end; row += rows) {
+        rows = rows_flat(&p->in, p->outer * bytes, &p->out, p->outer * size, row, end);
+        const uint8_t *in = rows_in(arena, &p->in, row);
+        void *out = rows_out(arena, &p->out, row);
+        for (int32_t first = 0; first < rows * p->outer; first += VECTOR_LANES) {
+            const int32_t lanes = min_i32(rows * p->outer - first, VECTOR_LANES);
+            Vector totals = v_zero();
+            for (int32_t n = 0; n < lanes; n++, in += bytes)
+                totals = v_keep(totals, v_part(n), total_along(in, count, width, fold));
+            vi_store_width(out, first, width, total_result(p, totals, kind), v_part(lanes));
+        }
+    }
+}
+
 TEMPLATE void total_band(const Reduction *p, uint8_t *arena, int32_t begin, int32_t end, int fold,
                          int kind) {
     const int32_t width = kind <= TOTAL_MEAN ? 4 : p->width, size = max_i32(width, 1);
     const int32_t count = p->count, inner = p->inner, pitch = p->in.pitch;
+    if (inner == 1 && !p->height) {
+        totals_along(p, arena, begin, end, width, fold, kind);
+        return;
+    }
     float *sums = p->height ? rows_out(arena, &p->sums, 0) : NULL;
     float *excess = fold == FOLD_SUM && p->excess.slots ? rows_out(arena, &p->excess, 0) : NULL;
     for (int32_t row = begin, rows = 1; row < end; row += rows) {

@@ -10,13 +10,13 @@ INLINE int32_t blend_size(int kind) {
     return kind == BLEND_FLOATS ? 4 : kind == BLEND_INT16 ? 2 : 1;
 }
 
-INLINE Vector vi_blend(Vector a, Vector b, float share) {
-    int32_t weight = (int32_t)(share * 1024 + 0.5f);
-    return vi_add(vi_shift_left(a, 10), vi_mul(vi_sub(b, a), vi_splat(weight)));
+INLINE Vector vi_blend(Vector a, Vector b, Vector share) {
+    const Vector weight = vi_from_float(vf_fma(share, vf_splat(1024), vf_splat(0.5f)));
+    return vi_add(vi_shift_left(a, 10), vi_mul(vi_sub(b, a), weight));
 }
 
 /* The sum has 36 bits, so its last ten are blended apart. */
-INLINE Vector blend_int16s(Vector left, Vector right, float across) {
+INLINE Vector blend_int16s(Vector left, Vector right, Vector across) {
     const Vector high = vi_blend(vi_shift_right(left, 10), vi_shift_right(right, 10), across);
     const Vector low = vi_blend(v_and(left, vi_splat(1023)), v_and(right, vi_splat(1023)), across);
     const Vector sign = vi_shift_right(vi_add(high, vi_shift_right(low, 10)), 31);
@@ -25,49 +25,96 @@ INLINE Vector blend_int16s(Vector left, Vector right, float across) {
 }
 
 /* The neighbours are those above and below on the left, then on the right. */
-TEMPLATE void blend_vectors(uint8_t *out, const uint8_t *const neighbours[4], int32_t i, Part part,
-                            float down, float across, int kind) {
-    Vector v[4], sum = v_zero();
-    UNROLL
-    for (int k = 0; k < 4; k++) v[k] = vi_load_width(neighbours[k], i, blend_size(kind), part);
-    if (kind == BLEND_INT16) {
-        sum = blend_int16s(vi_blend(v[0], v[1], down), vi_blend(v[2], v[3], down), across);
-    } else if (kind == BLEND_SIGNED) {
-        sum = vi_blend(vi_blend(v[0], v[1], down), vi_blend(v[2], v[3], down), across);
-        sum = vi_shift_right(vi_add(sum, vi_add(vi_splat(1 << 19), vi_shift_right(sum, 31))), 20);
-    } else if (kind == BLEND_FLOATS) {
-        const Vector above = vf_splat(1 - down), below = vf_splat(down);
-        sum = vf_mul(vf_fma(v[0], above, vf_mul(v[1], below)), vf_splat(1 - across));
-        sum = vf_fma(vf_fma(v[2], above, vf_mul(v[3], below)), vf_splat(across), sum);
-    } else {
-        UNROLL
-        for (int k = 0; k < 4; k++) {
-            Vector x = vf_from_int(vi_add(v[k], vi_splat(128)));
-            x = vf_mul(vf_mul(x, vf_splat(k % 2 ? down : 1 - down)),
-                       vf_splat(k / 2 ? across : 1 - across));
-            sum = k ? vf_add(sum, x) : x;
-        }
-        sum = vi_add(vi_from_float(vf_add(sum, vf_splat(0.5f))), vi_splat(-128));
+TEMPLATE Vector blend_vectors(const Vector v[4], Vector down, Vector across, int kind) {
+    if (kind == BLEND_INT16)
+        return blend_int16s(vi_blend(v[0], v[1], down), vi_blend(v[2], v[3], down), across);
+    if (kind == BLEND_SIGNED) {
+        Vector sum = vi_blend(vi_blend(v[0], v[1], down), vi_blend(v[2], v[3], down), across);
+        return vi_shift_right(vi_add(sum, vi_add(vi_splat(1 << 19), vi_shift_right(sum, 31))), 20);
     }
-    vi_store_width(out, i, blend_size(kind), sum, part);
+    const Vector up = vf_sub(vf_splat(1), down), back = vf_sub(vf_splat(1), across);
+    if (kind == BLEND_FLOATS)
+        return vf_fma(vf_fma(v[2], up, vf_mul(v[3], down)), across,
+                      vf_mul(vf_fma(v[0], up, vf_mul(v[1], down)), back));
+    Vector sum = v_zero();
+    UNROLL
+    for (int k = 0; k < 4; k++) {
+        Vector x = vf_from_int(vi_add(v[k], vi_splat(128)));
+        x = vf_mul(vf_mul(x, k % 2 ? down : up), k / 2 ? across : back);
+        sum = k ? vf_add(sum, x) : x;
+    }
+    return vi_add(vi_from_float(vf_add(sum, vf_splat(0.5f))), vi_splat(-128));
+}
+
+/* One row of the result, between two of the input. */
+typedef struct {
+    const uint8_t *rows[2];
+    uint8_t *out;
+    const float *xs;
+    int32_t channels;
+    Vector down;
+} BlendedRow;
+
+TEMPLATE void blend_pixel(const BlendedRow *r, int32_t x, int kind) {
+    const int32_t column = (int32_t)r->xs[x], left = column * r->channels, size = blend_size(kind);
+    const float across = r->xs[x] - (float)column;
+    const int32_t right = across > 0 ? left + r->channels : left;
+    FOR_EACH_PART(r->channels, {
+        Vector v[4];
+        for (int k = 0; k < 2; k++) {
+            v[k] = vi_load_width(r->rows[k], left + i, size, part);
+            v[k + 2] = vi_load_width(r->rows[k], right + i, size, part);
+        }
+        vi_store_width(r->out, x * r->channels + i, size,
+                       blend_vectors(v, r->down, vf_splat(across), kind), part);
+    });
+}
+
+/* `count` pixels of few channels in one vector; `pixels` says which a lane belongs to. Returns 0 if
+ * their neighbours do not lie within a vector too. */
+TEMPLATE int blend_bundle(const BlendedRow *r, int32_t x, int32_t count, Vector pixels, int kind) {
+    const int32_t size = blend_size(kind), first = (int32_t)r->xs[x],
+                  last = (int32_t)r->xs[x + count - 1];
+    const int32_t span = (last + (r->xs[x + count - 1] > (float)last) + 1 - first) * r->channels;
+    const Part part = v_part(count * r->channels);
+    const Vector channels = vi_splat(r->channels);
+    const Vector xs = v_permute(v_load_part(r->xs + x, v_part(count)), pixels);
+    const Vector columns = vi_from_float(xs), across = vf_sub(xs, vf_from_int(columns));
+    Vector left = vi_mul(vi_sub(vi_sub(columns, vi_splat(first)), pixels), channels);
+    left = v_keep(vi_add(left, vi_lane_numbers()), part, v_zero());
+    const Vector right =
+        v_keep(v_by_sign(vf_sub(v_zero(), across), vi_add(left, channels), left), part, v_zero());
+    if (span > VECTOR_LANES ||
+        vi_any_less(vi_min(left, vi_sub(vi_splat(span - 1), right)), v_zero()))
+        return 0;
+    Vector v[4];
+    UNROLL
+    for (int k = 0; k < 2; k++) {
+        const Vector under = vi_load_width(r->rows[k], first * r->channels, size, v_part(span));
+        v[k] = v_permute(under, left), v[k + 2] = v_permute(under, right);
+    }
+    vi_store_width(r->out, x * r->channels, size, blend_vectors(v, r->down, across, kind), part);
+    return 1;
 }
 
 TEMPLATE void resize_band(const Resampling *p, uint8_t *arena, int32_t begin, int32_t end,
                           int kind) {
-    const int32_t channels = p->channels, pixel = channels * blend_size(kind);
+    const int32_t channels = p->channels, width = p->out_width, bundle = VECTOR_LANES / channels;
+    const Vector pixels =
+        vi_shift_right(vi_mul(vi_lane_numbers(), vi_splat(1023 / channels + 1)), 10);
     for (int32_t y = begin; y < end; y++) {
         const int32_t top = (int32_t)p->ys[y];
         const float down = p->ys[y] - (float)top;
-        const uint8_t *above = rows_in(arena, &p->in, top),
-                      *below = rows_in(arena, &p->in, top + (down > 0));
-        uint8_t *out = rows_out(arena, &p->out, y);
-        for (int32_t x = 0; x < p->out_width; x++, out += pixel) {
-            const int32_t column = (int32_t)p->xs[x], left = column * pixel;
-            const float across = p->xs[x] - (float)column;
-            const int32_t right = across > 0 ? left + pixel : left;
-            const uint8_t *const neighbours[4] = {above + left, below + left, above + right,
-                                                  below + right};
-            FOR_EACH_PART(channels, blend_vectors(out, neighbours, i, part, down, across, kind));
+        const BlendedRow r = {
+            {rows_in(arena, &p->in, top), rows_in(arena, &p->in, top + (down > 0))},
+            rows_out(arena, &p->out, y),
+            p->xs,
+            channels,
+            vf_splat(down)};
+        for (int32_t x = 0, count; x < width; x += count) {
+            count = bundle > 2 ? min_i32(bundle, width - x) : width;
+            if (bundle > 2 && blend_bundle(&r, x, count, pixels, kind)) continue;
+            for (int32_t i = x; i < x + count; i++) blend_pixel(&r, i, kind);
         }
     }
 }

@@ -6,13 +6,6 @@
 /* How many rows from `row` lie back to back in both views, when a row of each has so many bytes. */
 INLINE int32_t rows_flat(const Rows *in, int32_t in_bytes, const Rows *out, int32_t out_bytes,
                          int32_t row, int32_t end) {
-    if (in->pitch != in_bytes || out->pitch != out_bytes) return 1;
+    if (end - row == 1 || in->pitch != in_bytes || out->pitch != out_bytes) return 1;
     return rows_unwrapped(in, row, row + rows_unwrapped(out, row, end));
-}
-
-/* The bytes from one row to the next, and in `rows` how many rows that holds for. */
-INLINE int32_t operand_pitch(const Rows *view, int32_t row, int32_t *rows) {
-    if (view->slots == 1) return 0;
-    *rows = rows_unwrapped(view, row, row + *rows);
-    return view->pitch;
 }

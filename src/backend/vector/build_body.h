@@ -38,7 +38,7 @@ _Static_assert(VECTOR_LANES <= MOST_LANES, "the planner's arrays are too short")
     X(vector_binary_min_f32) X(vector_binary_max_f32) X(vector_binary_squared_difference_f32) \
     X(vector_binary_add_int) X(vector_binary_sub_int) X(vector_binary_mul_int) \
     X(vector_binary_min_int) X(vector_binary_max_int) \
-    X(vector_binary_add_i8) X(vector_binary_mul_i8) \
+    X(vector_binary_add_i8) X(scaled_mul_i8) \
     X(vector_binary_add_i16) X(vector_binary_mul_i16) \
     X(vector_binary_squared_difference_i8) X(vector_binary_squared_difference_i16) \
     X(vector_convert_quantize) X(vector_convert_dequantize) X(vector_convert_requantize) \
@@ -54,7 +54,7 @@ _Static_assert(VECTOR_LANES <= MOST_LANES, "the planner's arrays are too short")
     X(vector_reduce_min_int) X(vector_reduce_pool_average) X(vector_reduce_pool_max) \
     X(vector_arg_max_f32) X(vector_arg_min_f32) X(vector_arg_max_int) X(vector_arg_min_int) \
     X(vector_copy_strided) X(vector_pad_constant) X(vector_gather_entries) \
-    X(vector_softmax_f32) X(vector_softmax_i8) X(vector_softmax_i8_to_i16) X(vector_softmax_i16) \
+    X(vector_softmax_f32) X(vector_softmax_i16) X(grouped_softmax_i8) X(grouped_softmax_i8_to_i16) \
     X(vector_layer_norm_f32) X(vector_layer_norm_i8) X(vector_layer_norm_i16) \
     X(vector_taps_filter) X(vector_taps_spread) X(vector_taps_correlate) X(vector_gate_between)
 /* clang-format on */

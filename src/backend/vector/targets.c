@@ -17,9 +17,9 @@ typedef struct {
 } Isa;
 
 static const Method spectra[] = {FFT_QUADS(0), {0}};
-static const Method *const methods[] = {
-    spectra,         vector_dense,     vector_matmuls, vector_convs,
-    vector_winograd, vector_depthwise, vector_twins,   NULL};
+static const Method *const methods[] = {spectra,          vector_dense, vector_matmuls,
+                                        vector_on_bytes,  vector_convs, vector_winograd,
+                                        vector_depthwise, vector_twins, NULL};
 
 const Build *build_of(const Problem *p) {
     return p->options->target->details;

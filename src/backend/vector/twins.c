@@ -55,8 +55,21 @@ void *lower_extended(Problem *p, const char *name, const Layout *(*params)(void)
     for (Access *a = call->accesses; a < call->accesses + call->access_count; a++)
         a->view = (Rows *)(extended + ((uint8_t *)a->view - (uint8_t *)call->params));
     call->kernel = build_kernel(l->region, build_of(p), name, params);
+    call->cost.row /= build_of(p)->lanes;
     call->specialise = false;
     return call->params = extended;
+}
+
+static Lowering trial_of(const Problem *p) {
+    return (Lowering){.region = p->l->region, .little_ram = p->l->little_ram, .node = p->node};
+}
+
+double extended_cost(const Problem *p) {
+    Lowering trial = trial_of(p);
+    operator_of(p->node->op)->lower(&trial);
+    if (!twin_takes(trial.call)) return DECLINED;
+    trial.call->cost.row /= build_of(p)->lanes;
+    return cost_of_rows(trial.call->cost, trial.call->rows);
 }
 
 /* Lowers to portable kernels, and swaps each for its twin. Returns how many had one. */
@@ -83,7 +96,7 @@ static int swap_twins(Lowering *l, const Build *build) {
 
 static double cost(Problem *p, const Method *method) {
     (void)method;
-    Lowering trial = {.region = p->l->region, .little_ram = p->l->little_ram, .node = p->node};
+    Lowering trial = trial_of(p);
     if (!swap_twins(&trial, build_of(p))) return DECLINED;
     double cycles = 0;
     for (int i = 0; i < trial.calls.count; i++)
@@ -117,7 +130,7 @@ const Method vector_twins[] = {
     TWIN(OP_PAD, UP_TO_WORDS),
     TWIN(OP_GATHER, UP_TO_WORDS),
     TWIN(OP_MATMUL, WITH_FLOAT32),
-    TWIN(OP_SOFTMAX, SCALED),
+    TWIN(OP_SOFTMAX, WITH_FLOAT32 | WITH_INT16),
     TWIN(OP_LAYER_NORM, SCALED),
     TWIN(OP_CURVE, WITH_INT16),
     TWIN(OP_LSTM, WITH_INT8 | WITH_INT16),

@@ -24,8 +24,10 @@ const Build *build_of(const Problem *p);
 /* Lowers to the portable kernel, and swaps that for one whose parameters begin with its. Returns
  * those parameters. */
 void *lower_extended(Problem *p, const char *name, const Layout *(*params)(void));
+/* What such a call takes, if its lanes share the portable kernel's work. */
+double extended_cost(const Problem *p);
 /* Of one block, for a node with 8-bit results, whose sums are up to `largest` in size. */
 Epilogue epilogue_of_factor(const Problem *p, Factor factor, int64_t largest);
 
-extern const Method vector_dense[], vector_matmuls[], vector_convs[], vector_winograd[],
-    vector_depthwise[], vector_twins[];
+extern const Method vector_dense[], vector_matmuls[], vector_on_bytes[], vector_convs[],
+    vector_winograd[], vector_depthwise[], vector_twins[];
