@@ -133,6 +133,7 @@ static Tensor *relu_layer(LayerCall *c) {
     float high = config_real(c, "max_value", INFINITY), threshold = config_real(c, "threshold", 0);
     float slope = config_real(c, "negative_slope|alpha", 0);
     call_count(c, c->x, COST_CLAMP);
+    if (call_is_tfjs(c)) c->x = build_cast(b, c->x, TYPE_F32);
     if (threshold == 0 && slope == 0) return keras_clip(b, c->x, 0, high);
     if (c->x->type != TYPE_F32) return builder_fail(b, "a slope or a threshold takes floats");
     if (threshold == 0 && isinf(high)) return build_unary_alpha(b, UNARY_LEAKY_RELU, c->x, slope);

@@ -139,7 +139,9 @@ static Tensor *multi_head(LayerCall *c) {
         shown.dim[shown.rank++] =
             (i < rank - 2 ? c->x : value.tensor)->shape.dim[1 + i % (rank - 2)];
     bool zeroes = call_is_keras3(c) && !is_fused(c);
-    Tensor *weights = weigh(c, scores, heads_mask(c, value, key), zeroes, shown);
+    Tensor *mask = heads_mask(c, value, key), *weights = weigh(c, scores, mask, zeroes, shown);
+    /* The weights come out of a Softmax layer, which leaves its mask on them. */
+    if (mask && c->outputs.count > 1) c->outputs.items[1].mask = build_cast(b, mask, TYPE_BOOL);
     Value operands[] = {c->inputs.items[0], value, key};
     for (int i = 0; takes_masks_off(c) && i < COUNT_OF(operands); i++)
         if (operands[i].slot) *operands[i].slot = NULL;

@@ -145,11 +145,12 @@ static Tensor *merge(LayerCall *c) {
     Builder *b = c->b;
     BinaryKind kind = (BinaryKind)c->variant;
     Type type = call_inputs_type(c);
-    if (c->x->type == TYPE_BOOL && !call_is_keras3(c))
-        return builder_fail(b, "its first input is of bool; cast it to float32 first");
     int rank = 0;
-    for (int i = 0; i < c->inputs.count; i++)
+    for (int i = 0; i < c->inputs.count; i++) {
         rank = MAX(rank, c->inputs.items[i].tensor->shape.rank);
+        if (c->inputs.items[i].tensor->type == TYPE_BOOL && !call_is_keras3(c) && !call_is_tfjs(c))
+            return builder_fail(b, "an input is of bool; cast it to float32 first");
+    }
     bool skips_masked = call_is_keras3(c) && kind != BINARY_ADD && kind != BINARY_SUB;
     Tensor *y = NULL, *y_mask = NULL;
     for (int i = 0; i < c->inputs.count; i++) {
@@ -376,9 +377,9 @@ const LayerKind keras_core_layers[] = {
     {"RandomContrast", training_only, 0, 0},
     {"RandomFlip", training_only, 0, 0},
     {"RandomHeight", training_only, 0, 0},
-    {"RandomHue", training_only, 0, 0},
+    {"RandomHue", training_only, 0, KEEPS_TYPE},
     {"RandomRotation", training_only, 0, 0},
-    {"RandomSaturation", training_only, 0, 0},
+    {"RandomSaturation", training_only, 0, KEEPS_TYPE},
     {"RandomShear", training_only, 0, 0},
     {"RandomTranslation", training_only, 0, 0},
     {"RandomWidth", training_only, 0, 0},

@@ -16,10 +16,13 @@ static Tensor *binary(LayerCall *c) {
     int kind = c->variant % LOGICAL;
     bool adapts = kind < BINARY_EQUAL && kind != BINARY_FLOOR_MOD;
     Type type = c->variant & LOGICAL ? TYPE_BOOL
-                : kind == BINARY_DIV ? TYPE_F32
-                                     : call_common_type(c, first, second, adapts);
-    Tensor *x = argument_as(c, first, type);
-    Tensor *y = build_operation(c->b, kind, x, argument_as(c, second, type));
+                : kind == BINARY_DIV && call_is_keras3(c)
+                    ? TYPE_F32
+                    : call_common_type(c, first, second, adapts);
+    Type computed = kind == BINARY_DIV ? TYPE_F32 : type;
+    Tensor *x = build_cast(c->b, argument_as(c, first, type), computed);
+    Tensor *y = build_cast(c->b, argument_as(c, second, type), computed);
+    y = build_operation(c->b, kind, x, y);
     call_count(c, y, kind == OPERATION_SQUARED_DIFFERENCE ? 2 : 1);
     return y;
 }
@@ -82,12 +85,21 @@ static Tensor *softmax(LayerCall *c) {
     return build_move_axis(c->b, y, -1, axis);
 }
 
+/* TensorFlow wraps others around, and past 2^24 a float has lost the integer. */
+static bool is_bound_of(Type type, float bound) {
+    int64_t element;
+    element_set(type, &element, 0, bound);
+    return type == TYPE_F32 || type == TYPE_BOOL || isinf(bound) ||
+           (fabsf(bound) <= 0x1p24F && element_get(type, &element, 0) == bound);
+}
+
 static Tensor *clip(LayerCall *c) {
     float low = argument_real(c, call_argument(c, 1, "clip_value_min|x_min"), -INFINITY);
     float high = argument_real(c, call_argument(c, 2, "clip_value_max|x_max"), INFINITY);
     call_count(c, c->x, 1);
-    if (c->x->type != TYPE_F32 && (fabsf(low) > 0x1p24F || fabsf(high) > 0x1p24F))
-        return builder_fail(c->b, "a bound on integers past 2^24 is not supported");
+    if (!is_bound_of(c->x->type, low) || !is_bound_of(c->x->type, high))
+        return builder_fail(c->b, "a bound that does not fit %s is not supported",
+                            type_name(c->x->type));
     return keras_clip(c->b, as_numbers(c, c->x), low, high);
 }
 
