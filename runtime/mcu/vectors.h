@@ -6,9 +6,11 @@
 #include "activations.h"
 #include "runs.h"
 
-/* The routine takes any number of vectors. */
+/* `routine` takes any number of vectors. `exps` does only the middle of a softmax: its constant is
+ * the largest value, which it replaces by the sum. */
 #define FLOAT_VECTORS_FIELDS(X) \
     X(Normalising, normalising) \
+    X(Constant, exps)           \
     X(Constant, routine)
 typedef struct {
     FLOAT_VECTORS_FIELDS(FIELD)
@@ -25,14 +27,20 @@ typedef struct {
             continue;                                                                 \
         }                                                                             \
         for (int32_t v = 0; v < rows * n->vectors; v++)                               \
-            function(n, in + v * n->count, out + v * n->count);                       \
+            function(p, in + v * n->count, out + v * n->count);                       \
     }
 
-INLINE void quick_softmax(const Normalising *p, const float *in, float *out) {
+INLINE void quick_softmax(const FloatVectors *vectors, const float *in, float *out) {
+    const Normalising *p = &vectors->normalising;
     const float beta = p->constant;
     float top = in[0], sum;
     UNROLL_TILE for (int32_t i = 1; i < p->count; i++) top = in[i] > top ? in[i] : top;
-    SUM_FLOATS(sum, p->count, out[k] = quick_exp((in[k] - top) * beta));
+    if (can_call(vectors->exps)) {
+        sum = top;
+        AS_FUNCTION(Routine, vectors->exps)(in, out, &sum, p->count, NULL);
+    } else {
+        SUM_FLOATS(sum, p->count, out[k] = quick_exp((in[k] - top) * beta));
+    }
     const float factor = 1 / sum;
     UNROLL_TILE for (int32_t i = 0; i < p->count; i++) out[i] *= factor;
 }
@@ -41,8 +49,51 @@ KERNEL void vectors_softmax(const FloatVectors *p, uint8_t *arena, int32_t begin
     NORMALISE_VECTORS(quick_softmax);
 }
 
+INLINE void quick_layer_norm(const FloatVectors *vectors, const float *in, float *out) {
+    standardise_floats(&vectors->normalising, in, out);
+}
+
 KERNEL void vectors_layer_norm(const FloatVectors *p, uint8_t *arena, int32_t begin, int32_t end) {
-    NORMALISE_VECTORS(standardise_floats);
+    NORMALISE_VECTORS(quick_layer_norm);
+}
+
+/* The table has all 256 entries, and a total fits 32 bits. `total` gives a vector's largest value
+ * and its total; `shares` takes the first of those, and the ShareScale. */
+#define BYTE_SOFTMAX_FIELDS(X) \
+    X(FixedSoftmax, softmax)   \
+    X(Constant, total)         \
+    X(Constant, shares)
+typedef struct {
+    BYTE_SOFTMAX_FIELDS(FIELD)
+} ByteSoftmax;
+
+INLINE void quick_softmax_i8(const ByteSoftmax *p, const int8_t *in, int8_t *out) {
+    const int32_t count = p->softmax.count, *exps = p->softmax.exps;
+    if (can_call(p->total)) {
+        int32_t words[3];
+        AS_FUNCTION(Routine, p->total)(in, words, exps, count, NULL);
+        const ShareScale scale = share_scale(words[1], 8);
+        words[1] = (int32_t)scale.factor, words[2] = scale.shift;
+        AS_FUNCTION(Routine, p->shares)(in, out, exps, count, words);
+        return;
+    }
+    int32_t top = INT8_MIN;
+    uint32_t total = 0;
+    UNROLL_TILE for (int32_t i = 0; i < count; i++) top = max_i32(top, in[i]);
+    UNROLL_TILE for (int32_t i = 0; i < count; i++) total += exp_in_total(exps[top - in[i]]);
+    const ShareScale scale = share_scale((int32_t)total, 8);
+    UNROLL_TILE for (int32_t i = 0; i < count; i++) out[i] =
+        (int8_t)stored_share(scale, exps[top - in[i]], 8);
+}
+
+KERNEL void vectors_softmax_i8(const ByteSoftmax *p, uint8_t *arena, int32_t begin, int32_t end) {
+    const FixedSoftmax *s = &p->softmax;
+    for (int32_t row = begin; row < end; row++) {
+        const int8_t *in = rows_in(arena, &s->in, row);
+        int8_t *out = rows_out(arena, &s->out, row);
+        for (int32_t v = 0; v < s->vectors; v++)
+            quick_softmax_i8(p, in + v * s->count, out + v * s->count);
+    }
 }
 
 /* The routine gives one vector's sum. */

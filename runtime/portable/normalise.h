@@ -175,22 +175,25 @@ INLINE int32_t tabled_exp(const FixedSoftmax *p, int32_t below) {
     return below < p->entries ? ((const int32_t *)p->exps)[below] : 0;
 }
 
+INLINE uint32_t exp_in_total(int32_t power) {
+    return ((uint32_t)power + 2048) >> 12;
+}
+
 /* Nothing here is negative, so a share's two roundings are one addend. */
+INLINE int32_t stored_share(ShareScale s, int32_t power, int32_t bits) {
+    const uint64_t addend = (uint64_t)(UINT32_C(1) << (s.shift - 2)) << 32 | UINT32_C(1) << 30;
+    const uint64_t product = (uint64_t)s.factor * (uint32_t)power + addend;
+    const int32_t share = (int32_t)(product >> 32) >> (s.shift - 1);
+    return min_i32(share, (INT32_C(1) << bits) - 1) - (INT32_C(1) << (bits - 1));
+}
+
 INLINE void softmax_bytes(const FixedSoftmax *p, const int8_t *in, void *out, int32_t size) {
-    const int32_t top = largest_signed(in, p->count, 1), bits = 8 * size;
+    const int32_t top = largest_signed(in, p->count, 1);
     int64_t total = 0;
+    for (int32_t i = 0; i < p->count; i++) total += exp_in_total(tabled_exp(p, top - in[i]));
+    const ShareScale scale = share_scale(total, 8 * size);
     for (int32_t i = 0; i < p->count; i++)
-        total += ((uint32_t)tabled_exp(p, top - in[i]) + 2048) >> 12;
-    const ShareScale scale = share_scale(total, bits);
-    const uint32_t factor = scale.factor;
-    const int32_t shift = scale.shift;
-    const uint64_t addend = (uint64_t)(UINT32_C(1) << (shift - 2)) << 32 | UINT32_C(1) << 30;
-    for (int32_t i = 0; i < p->count; i++) {
-        const uint64_t product = (uint64_t)factor * (uint32_t)tabled_exp(p, top - in[i]) + addend;
-        const int32_t share = (int32_t)(product >> 32) >> (shift - 1);
-        store_signed(out, i, size,
-                     min_i32(share, (INT32_C(1) << bits) - 1) - (INT32_C(1) << (bits - 1)));
-    }
+        store_signed(out, i, size, stored_share(scale, tabled_exp(p, top - in[i]), 8 * size));
 }
 
 INLINE void softmax_to_bytes(const FixedSoftmax *p, const int8_t *in, int8_t *out) {

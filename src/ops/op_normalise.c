@@ -61,17 +61,18 @@ static int32_t fixed_exp(int32_t a) {
     return y;
 }
 
-static void lower_byte_exps(Lowering *l, FixedSoftmax *p, double step) {
+const int32_t *softmax_exps(const Lowering *l, int32_t *entries) {
+    double step = (double)l->node->attributes.softmax.beta * l->node->inputs[0]->quant.scale;
     int exponent;
     double fraction = frexp(fmin(step * 0x1p26, INT32_MAX), &exponent);
     int32_t *exps = NEW_ARRAY(l->region, int32_t, 256);
-    for (; p->entries < 256 && ldexp(p->entries, exponent) <= 31 * 0x1p26; p->entries++) {
+    for (*entries = 0; *entries < 256 && ldexp(*entries, exponent) <= 31 * 0x1p26; ++*entries) {
         int32_t multiplier = saturate_32(llround(fraction * 0x1p31));
-        int32_t e = fixed_exp(rescale(-p->entries, multiplier, MAX(exponent, -31)));
+        int32_t e = fixed_exp(rescale(-*entries, multiplier, MAX(exponent, -31)));
         if (!e) break;
-        exps[p->entries] = e;
+        exps[*entries] = e;
     }
-    p->exps = lower_constant(l, TYPE_I32, exps, p->entries);
+    return exps;
 }
 
 /* 513 values of a function, each moved so that interpolation errs equally on both sides. */
@@ -106,7 +107,8 @@ static void lower_softmax(Lowering *l) {
     p->count = shape_last(x->shape);
     p->vectors = (int32_t)tensor_count(x) / p->count / l->call->rows;
     if (x->type == TYPE_I8) {
-        lower_byte_exps(l, p, (double)beta * x->quant.scale);
+        const int32_t *exps = softmax_exps(l, &p->entries);
+        p->exps = lower_constant(l, TYPE_I32, exps, p->entries);
     } else {
         Factor factor = factor_of(x->quant.scale * beta / (10.0 / 65535));
         p->multiplier = factor.multiplier;

@@ -43,5 +43,8 @@ const char *graph_dump(Region *region, const Graph *graph);
 bool operator_infer(const Inference *in);
 /* Whether an array of that type and shape is within the limits; if not, with an error. */
 bool check_array_size(Region *region, Type type, Shape shape, Error *error);
+/* The 256 exponentials of an int8 softmax, as runtime/portable/normalise.h has them. Those past
+ * `entries` are 0. */
+const int32_t *softmax_exps(const Lowering *l, int32_t *entries);
 /* Whether a convert only turns uint8 into int8 of the same real values, or back. */
 bool convert_flips_sign(const Node *node);

@@ -141,7 +141,7 @@ static Tensor *scaled_softmax(Rewrite *r, const Node *node) {
     float *beta = &attributes.softmax.beta, factor = (float)tensor_real(by, 0);
     *beta = kind == BINARY_MUL ? *beta * factor : *beta / factor;
     if (!isnormal(*beta) || *beta < 0) return NULL;
-    rewrite_merge_origin(r, before);
+    r->b->origin = origin_join(r->b->region, node->origin, before->origin);
     return build_node(r->b, OP_SOFTMAX, &attributes, &x, 1);
 }
 

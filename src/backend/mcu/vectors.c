@@ -1,6 +1,7 @@
 /* Softmax, layer norm and reductions. */
 #include "backend/mcu/refit.h"
 #include "backend/mcu/thumb/sequences.h"
+#include "ops/table.h"
 
 DEFINE_LAYOUT(Normalising, NORMALISING_FIELDS)
 DEFINE_LAYOUT(FloatVectors, FLOAT_VECTORS_FIELDS)
@@ -8,6 +9,9 @@ DEFINE_LAYOUT(Reduction, REDUCTION_FIELDS)
 DEFINE_LAYOUT(VectorSums, VECTOR_SUMS_FIELDS)
 DEFINE_LAYOUT(Runs, RUNS_FIELDS)
 DEFINE_LAYOUT(Extremes, EXTREMES_FIELDS)
+DEFINE_LAYOUT(FixedSoftmax, FIXED_SOFTMAX_FIELDS)
+DEFINE_LAYOUT(ByteSoftmax, BYTE_SOFTMAX_FIELDS)
+DEFINE_KERNEL(vectors_softmax_i8, ByteSoftmax)
 DEFINE_KERNEL(vectors_softmax, FloatVectors)
 DEFINE_KERNEL(vectors_layer_norm, FloatVectors)
 DEFINE_KERNEL(vectors_sum, VectorSums)
@@ -23,6 +27,33 @@ static void fit_normalising(Problem *p, const Refit *refit, void *params) {
     v->routine = lower_routine(p->l, refit->macro,
                                (p->node->op == OP_SOFTMAX ? helium_softmax : helium_layer_norm)(
                                    p->l->region, &v->normalising));
+}
+
+static void fit_exponentials(Problem *p, const Refit *refit, void *params) {
+    FloatVectors *v = params;
+    v->exps = lower_routine(p->l, refit->macro, fpu_exponentials(p->l->region, &v->normalising));
+}
+
+/* A classifier's few values are not worth the whole table. */
+static bool fills_table(const Problem *p) {
+    return tensor_count(p->x) >= 128 && shape_last(p->x->shape) < 1 << 12;
+}
+
+static void lower_byte_softmax(Problem *p, const Method *method) {
+    const Refit *refit = method->details;
+    Lowering *l = p->l;
+    ByteSoftmax *b = lower_begin(l, &kernel_vectors_softmax_i8, shape_rows(p->x->shape));
+    FixedSoftmax *s = &b->softmax;
+    s->count = shape_last(p->x->shape);
+    s->vectors = (int32_t)tensor_count(p->x) / s->count / l->call->rows;
+    s->exps = lower_constant(l, TYPE_I32, softmax_exps(l, &s->entries), UINT8_MAX + 1);
+    if (refit->macro) {
+        b->total = lower_routine(l, refit->macro, helium_exp_total(l->region));
+        b->shares = lower_routine(l, refit->macro, helium_exp_shares(l->region));
+    }
+    lower_read_rows(l, &s->in, p->x, true);
+    lower_write(l, &s->out);
+    refit_work(p, refit);
 }
 
 /* So that the kernel has all of a vector in one row. */
@@ -75,8 +106,14 @@ enum {
 const Method mcu_vectors[] = {
     REFIT("helium-vectors", OP_SOFTMAX, ANY_KIND, WITH_FLOAT32, HAS_HELIUM, 12,
           &kernel_vectors_softmax, "INGOT_HELIUM_FLOAT", fit_normalising, suits_lanes),
-    REFIT("c-vectors", OP_SOFTMAX, ANY_KIND, WITH_FLOAT32, 0, 56, &kernel_vectors_softmax),
-    REFIT("c-fitted", OP_SOFTMAX, ANY_KIND, INTEGERS, OWN_CODE, 40),
+    REFIT("fpu-vectors", OP_SOFTMAX, ANY_KIND, WITH_FLOAT32, HAS_FPU, 42, &kernel_vectors_softmax,
+          "INGOT_FPU", fit_exponentials, suits_lanes),
+    REFIT("c-vectors", OP_SOFTMAX, ANY_KIND, WITH_FLOAT32, 0, 68, &kernel_vectors_softmax),
+    {"helium-vectors", OP_SOFTMAX, ANY_KIND, WITH_INT8, HAS_HELIUM, refit_cost, lower_byte_softmax,
+     &(const Refit){.cycles = 9, .macro = "INGOT_HELIUM", .takes = fills_table}},
+    {"c-vectors", OP_SOFTMAX, ANY_KIND, WITH_INT8, 0, refit_cost, lower_byte_softmax,
+     &(const Refit){.cycles = 30, .takes = fills_table}},
+    REFIT("c-fitted", OP_SOFTMAX, ANY_KIND, INTEGERS, OWN_CODE, 48),
     REFIT("helium-vectors", OP_LAYER_NORM, ANY_KIND, WITH_FLOAT32, HAS_HELIUM, 6,
           &kernel_vectors_layer_norm, "INGOT_HELIUM_FLOAT", fit_normalising, suits_lanes),
     REFIT("c-fitted", OP_LAYER_NORM, ANY_KIND, NUMBERS, OWN_CODE, 30),

@@ -4,8 +4,6 @@
 #include "backend/mcu/thumb/lanes.h"
 #include "base/arithmetic.h"
 
-#include <float.h>
-
 /* to = from OP value */
 static void with_float(Lanes *l, const char *name, int to, int from, float value) {
     int reg = lanes_float(l, value);
@@ -250,7 +248,7 @@ const char *helium_softmax(Region *region, const Normalising *p) {
 
     label = begin_sums(&l, p);
     op(a, "vsub.f32 q1, q0, r2");
-    with_float(&l, "vmul", 1, 1, fminf(p->constant * LOG2_OF_E, FLT_MAX));
+    with_float(&l, "vmul", 1, 1, softmax_factor(p));
     keep_above(&l, 1, -127, 2);
     power_of_lanes(&l);
     op(a, "vfma.f32 q3, q3, q2");

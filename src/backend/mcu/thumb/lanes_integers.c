@@ -80,6 +80,52 @@ const char *helium_sum(Region *region, int32_t size) {
     return lanes_end(&l);
 }
 
+/* The exponentials of four bytes, from the table at r2, into q0. q3 holds the largest byte. */
+static int begin_exps(Lanes *l, int top) {
+    op(&l->a, "vdup.32 q3, r%d", top);
+    int label = lanes_loop(l, 32, 0);
+    lanes_load(l, 1, 0, 1);
+    op(&l->a, "vsub.i32 q1, q3, q1");
+    op(&l->a, "vldrw.u32 q0, [r2, q1, uxtw #2]");
+    return label;
+}
+
+const char *helium_exp_total(Region *region) {
+    Lanes l = lanes_begin(region, false);
+    Assembly *a = &l.a;
+    op_move(a, 4, INT8_MIN);
+    op(a, "mov r5, r0");
+    op(a, "movs r6, #0");
+    int label = lanes_loop(&l, 8, 0);
+    op(a, "vldrb.8 q0, [r5], #16");
+    op(a, "vmaxv.s8 r4, q0");
+    lanes_again(&l, label);
+    label = begin_exps(&l, 4);
+    op(a, "vrshr.s32 q0, q0, #12");
+    op(a, "vaddva.s32 r6, q0");
+    lanes_again(&l, label);
+    op(a, "stm r1, {r4, r6}");
+    return lanes_end(&l);
+}
+
+const char *helium_exp_shares(Region *region) {
+    Lanes l = lanes_begin(region, false);
+    Assembly *a = &l.a;
+    op(a, "ldr r4, [sp, #%d]", assembly_extra(&l.head));
+    op(a, "ldm r4, {r4, r5, r6}");
+    op(a, "negs r6, r6");
+    op(a, "movs r7, #%d", -INT8_MIN);
+    op(a, "vmov.i32 q2, #%d", INT8_MAX);
+    int label = begin_exps(&l, 4);
+    op(a, "vqrdmulh.s32 q0, q0, r5");
+    op(a, "vrshl.s32 q0, r6");
+    op(a, "vsub.i32 q0, q0, r7");
+    op(a, "vmin.s32 q0, q0, q2");
+    lanes_store(&l, 0, 1, 1);
+    lanes_again(&l, label);
+    return lanes_end(&l);
+}
+
 /* The knots are at r2, and the place along them is in q0. */
 const char *helium_curve(Region *region, const Curve *p) {
     enum { LEAST = 4, MOST = 5, MASK = 6 };

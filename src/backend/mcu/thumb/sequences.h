@@ -7,6 +7,18 @@
 #include "runtime/mcu/cells.h"
 #include "runtime/mcu/vectors.h"
 
+#include <float.h>
+
+/* What a softmax multiplies by, to make powers of two. */
+static inline float softmax_factor(const Normalising *p) {
+    return fminf(p->constant * LOG2_OF_E, FLT_MAX);
+}
+
+/* Tanh, sigmoid, swish or a GELU, with no clamp. */
+const char *fpu_unary(Region *region, UnaryKind kind);
+const char *fpu_exponentials(Region *region, const Normalising *p);
+const char *helium_exp_total(Region *region);
+const char *helium_exp_shares(Region *region);
 const char *helium_unary(Region *region, UnaryKind kind, const Unary *p);
 const char *helium_softmax(Region *region, const Normalising *p);
 const char *helium_layer_norm(Region *region, const Normalising *p);
