@@ -50,17 +50,18 @@ INLINE float fft_sample(const Fft *p, const void *signal, int32_t at) {
     return p->is_int16 ? (float)((const int16_t *)signal)[at] : ((const float *)signal)[at];
 }
 
-/* Fills `z` with the windowed frame and the zeros after it, of which `i` values are there. */
+/* Fills `z` with the windowed frame and the zeros after it, of which `done` values are there. */
 INLINE void fft_load(const Fft *p, const void *signal, int32_t start, const float *window, float *z,
-                     int32_t i) {
-    for (; fft_is_inside(p, start) && i + 4 <= p->size; i += 4) {
+                     int32_t done) {
+    const int32_t quick = fft_is_inside(p, start) ? p->size / 4 * 4 : 0;
+    for (int32_t i = done; i < quick; i += 4) {
         float a = fft_sample(p, signal, start + i), b = fft_sample(p, signal, start + i + 1);
         float c = fft_sample(p, signal, start + i + 2), d = fft_sample(p, signal, start + i + 3);
         if (p->window.slots)
             a *= window[i], b *= window[i + 1], c *= window[i + 2], d *= window[i + 3];
         z[i] = a, z[i + 1] = b, z[i + 2] = c, z[i + 3] = d;
     }
-    for (; i < p->size; i++) {
+    for (int32_t i = quick; i < p->size; i++) {
         int32_t at = start + i, last = p->samples - 1;
         if (p->reflects) at = at < 0 ? -at : at > last ? 2 * last - at : at;
         float x = at < 0 || at > last ? 0 : fft_sample(p, signal, at);
@@ -191,11 +192,21 @@ INLINE void fft_last_four(const Fft *p, float *z, int32_t lanes) {
     }
 }
 
+/* A call of sqrtf would link `errno`, which takes a kilobyte of RAM with newlib. */
+INLINE float root_of_power(float power) {
+#if defined(__GNUC__) && defined(__arm__) && defined(__ARM_FP) && !defined(INGOT_NO_ASSEMBLY)
+    __asm__("vsqrt.f32 %0, %0" : "+t"(power));
+    return power;
+#else
+    return sqrtf(power);
+#endif
+}
+
 INLINE void fft_store(const Fft *p, float *out, int32_t bin, float re, float im) {
     if (p->form == FFT_COMPLEX)
         out[2 * bin] = re, out[2 * bin + 1] = im;
     else
-        out[bin] = p->form == FFT_POWER ? re * re + im * im : sqrtf(re * re + im * im);
+        out[bin] = p->form == FFT_POWER ? re * re + im * im : root_of_power(re * re + im * im);
 }
 
 /* Bins k and points - k come from the same two points. `turns` are half the cosine and sine of bin

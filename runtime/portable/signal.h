@@ -151,9 +151,8 @@ KERNEL void signal_gain(const SignalStep *p, uint8_t *arena, int32_t begin, int3
 INLINE uint32_t scaled_log(const SignalStep *p, uint32_t x, const int16_t *bulge) {
     if (x <= 1) return 0;
     int32_t octave = bit_length(x) - 1, t = (int32_t)(x << (32 - octave) >> 16);
-    const int16_t *ends = bulge + t / 512;
-    int32_t binary =
-        octave * 65536 + t + ends[0] + ((int32_t)(ends[1] - ends[0]) * (t % 512) >> 16);
+    int32_t below = bulge[t / 512], above = bulge[t / 512 + 1];
+    int32_t binary = octave * 65536 + t + below + ((above - below) * (t % 512) >> 16);
     uint32_t natural = (uint32_t)(((uint64_t)binary * 45426 + 32768) >> 16);
     uint32_t scaled = (natural * (uint32_t)p->factor + 32768) >> 16;
     return scaled < INT16_MAX ? scaled : INT16_MAX;

@@ -9,12 +9,17 @@ typedef struct {
     const Clip *clip;
     int64_t start, end;
     bool is_whole; /* false while a stream still fills its first window */
+    bool is_held;  /* it is that of an earlier call */
 } Span;
 
 static Span span_of(const Recording *r, int64_t sample) {
     const Clip *clip = recording_clip(r, sample);
-    int64_t end = (sample - clip->first) * r->hop + r->length;
-    return (Span){clip, clip->start + MAX(end - r->window, 0), clip->start + end, end >= r->window};
+    /* A stream's result holds until the next is due, and its first window starts at frame 0. */
+    int64_t since = sample - clip->first - r->lead, held = MAX(since, 0) % MAX(r->period, 1);
+    int64_t end =
+        since < 0 ? (sample - clip->first + 1) * r->length : (since - held) * r->hop + r->window;
+    return (Span){clip, clip->start + MAX(end - r->window, 0), clip->start + end, since >= 0,
+                  held > 0};
 }
 
 static bool has_several_files(const Recording *r) {
@@ -82,7 +87,7 @@ static void print_windows(Report *report, const Recording *r, const Ports *ports
     void **answers = NEW_ARRAY(region, void *, ports->count);
     for (int64_t sample = 0; sample < outputs.count; sample++) {
         Span span = span_of(r, sample);
-        if (!span.is_whole) continue;
+        if (!span.is_whole || span.is_held) continue;
         TABLE_ADD(&table, has_several_files(r) ? span.clip->path : "",
                   clock_of(span) ? clock_of(span) : "", place_text(region, r, span, false),
                   place_text(region, r, span, true));

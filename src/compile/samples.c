@@ -92,6 +92,8 @@ static SampleFormat format_for(Region *region, const Model *model, const Graph *
     if (options->passes.stream_axis >= 0) {
         format.window = source_shape(model, format.key);
         format.window_axis = options->passes.stream_axis;
+        const Streaming *streaming = graph->outputs.items[0].streaming;
+        if (streaming) format.call_period = streaming->call_period;
     }
     for (int k = 0; !format.classes.count && k < graph->outputs.count; k++)
         format.classes = graph->outputs.items[k].labels;

@@ -47,6 +47,7 @@ static bool lay_out(Region *region, Recording *r, const SampleFormat *format, in
     r->window = is_streamed(format) ? shape_count(format->window) / channels : r->length;
     r->hop = options->hop && !is_streamed(format) ? options->hop : r->length;
     r->lead = (r->window - 1) / r->length;
+    r->period = format->call_period;
     if (options->window && options->window != r->window)
         return FAIL(
             error, "has frames of %d values and %s, which is %lld frames, not --window %d%s",

@@ -20,6 +20,7 @@ typedef struct Recording {
      * The first two differ only for a stream. */
     int64_t window, length, hop;
     int64_t lead; /* the samples of a clip that a stream takes before its first whole window ends */
+    int64_t period; /* of a stream: the samples from one new result to the next */
     int32_t channels;
     bool planar; /* a sample holds one channel after another */
     double rate; /* 0 if it is not known */

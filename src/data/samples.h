@@ -40,6 +40,7 @@ typedef struct {
      * samples along `window_axis`. */
     Shape window;
     int window_axis;
+    int32_t call_period; /* of a stream: the calls from one new result to the next */
     /* As the model states them, or 0. */
     double sample_rate;
     int32_t channels;

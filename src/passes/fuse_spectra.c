@@ -8,7 +8,7 @@
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
-enum { MOST_MOVES = 24, MOST_TRACED = 1 << 22 };
+enum { MOST_MOVES = 24, MOST_TRACED = 1 << 22, MOST_COMPARED = 1 << 24 };
 
 static bool only_moves(const Node *node) {
     if (!node || tensor_count(node->outputs[0]) > MOST_TRACED) return false;
@@ -117,7 +117,7 @@ static bool read_frames_of(Builder *b, Transform *t, Tensor *source, const int32
         if (source->shape.dim[k] > 1) samples = source->shape.dim[k];
     int64_t signals = tensor_count(source) / samples;
     int64_t frames = tensor_count(t->x) / shape_last(t->x->shape) * f.count;
-    if (frames % signals) return false;
+    if (frames % signals || frames * f.size > MOST_COMPARED) return false;
     f.count = (int32_t)(frames / signals);
     int32_t frame = f.count / 2, start = number_at(t, numbers, frame, middle) - 1 - middle;
     if (frame) f.hop = start - (number_at(t, numbers, frame - 1, middle) - 1 - middle);

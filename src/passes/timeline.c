@@ -7,7 +7,9 @@
 #include "passes/rewrite.h"
 #include "passes/trim_unread.h"
 
-#define MIXES_TIME "it mixes all of time\n  run the model on whole windows, without --stream"
+#define MIXES_TIME                                                                                \
+    "it mixes all of time\n  run the model on whole windows, or if the layer has a state of its " \
+    "own, export it for one step and use --state OUT=IN"
 
 const Timeline *timeline_of(const Timing *t, const Tensor *tensor) {
     bool timed = !tensor_is_fixed(tensor) && t->lines[tensor->id].axis >= 0;

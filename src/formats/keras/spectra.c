@@ -141,7 +141,7 @@ static Tensor *rfft(LayerCall *c) {
     Tensor *y = build_real_fft(
         c->b, x, argument_int(c, call_argument(c, 1, "fft_length"), shape_last(x->shape)));
     call_count(c, y, 10);
-    return call_is_keras3(c) ? as_two_outputs(c, y) : y;
+    return as_two_outputs(c, y);
 }
 
 static Framing read_framing(LayerCall *c, int padding_position) {
@@ -223,7 +223,6 @@ const LayerKind keras_spectral_operations[] = {
     {"angle", part, PART_ANGLE, 0},
     {"signal.frame", frame, 0, KEEPS_TYPE},
     {"signal.stft", signal_stft, 0, 0},
-    {"signal.rfft", rfft, 0, 0},
     {"signal.dct", dct, 0, 0},
     {"signal.mfccs_from_log_mel_spectrograms", mfccs, 0, 0},
     {0},

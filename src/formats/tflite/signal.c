@@ -55,7 +55,8 @@ static Tensor *energy(Op *op) {
     Tensor *all = step(op, (SignalAttributes){.kind = SIGNAL_ENERGY}, 1, NULL);
     Tensor *wanted = build_slice(op->b, all, 0, first, end - first, 1);
     if (builder_failed(op->b)) return NULL;
-    return build_pad(op->b, wanted, &first, (int32_t[]){shape_last(op->to[0]->shape) - end},
+    return build_pad(op->b, wanted, &first,
+                     (int32_t[]){saturate_i32((int64_t)shape_last(op->to[0]->shape) - end)},
                      PAD_CONSTANT, 0);
 }
 
