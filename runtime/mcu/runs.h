@@ -92,22 +92,21 @@ KERNEL void runs_f32(const FloatRuns *p, uint8_t *arena, int32_t begin, int32_t 
 
 /* As `rescale` of half of `twice`, for an exponent of at most 0. The multiplier may be negative. */
 INLINE int32_t rescale_half(int32_t twice, int32_t multiplier, int32_t exponent) {
-#if defined(INGOT_DSP)
-    int32_t value;
-    __asm__("smmulr %0, %1, %2" : "=r"(value) : "r"(twice), "r"(multiplier));
-#else
     const int32_t value = (int32_t)(((int64_t)twice * multiplier + ((int64_t)1 << 31)) >> 32);
-#endif
     return exponent ? (value + (value >> 31) + (INT32_C(1) << (-exponent - 1))) >> -exponent
                     : value;
 }
 
-/* An operand of a sum, or of a product. The coarser of a sum's has a factor of a half. */
+/* The coarser operand of a sum has a factor of a half, which only lessens its shift. */
+INLINE int32_t is_half(const Scaling *s, int32_t shift) {
+    return shift && !s->exponent && s->multiplier == INT32_C(1) << 30;
+}
+
+/* An operand of a sum, or of a product. */
 INLINE int32_t run_term(const QuantizedRuns *p, const Scaling *s, const void *data, int32_t i) {
     const int32_t x = load_signed(data, i, p->runs.size) - s->zero, shift = p->pair.shift;
     if (p->runs.kind == RUN_MUL) return x;
-    if (shift && !s->exponent && s->multiplier == INT32_C(1) << 30)
-        return x * (INT32_C(1) << (shift - 1));
+    if (is_half(s, shift)) return x * (INT32_C(1) << (shift - 1));
     return rescale_half(x * (INT32_C(2) << shift), s->multiplier, s->exponent);
 }
 

@@ -187,9 +187,7 @@ static void every_routine_equals_them_on_an_emulated_core(void **state) {
         const Target *target = NULL;
         for (int i = row->targets.count; i-- > 0;)
             if (row->targets.items[i]->board) target = row->targets.items[i];
-        /* C that needs an instruction set has some of it inline. */
-        bool has_assembly = row->has_routines || row->method->requires >= FIRST_ABILITY;
-        if (!target || !has_assembly || getenv("INGOT_SANITIZED")) continue;
+        if (!target || !row->has_routines || getenv("INGOT_SANITIZED")) continue;
         for (int first = 0; first < MIN(scaled(EMULATED_PROBLEMS), row->taken.count);
              first += EMULATED_PROBLEMS) {
             Region *region = region_child(*state);

@@ -1,5 +1,6 @@
 /* Arithmetic under any broadcast, and conversions. */
 #include "backend/mcu/refit.h"
+#include "backend/mcu/thumb/routines.h"
 #include "backend/mcu/thumb/sequences.h"
 #include "ops/operators.h"
 
@@ -48,16 +49,31 @@ static void fit_floats(Problem *p, const Refit *refit, void *params) {
 static void fit_quantized(Problem *p, const Refit *refit, void *params) {
     QuantizedRuns *q = params;
     RunWalk walk = plan_runs(p, &q->pair.operands, &q->runs);
-    if (refit->macro)
-        q->runs.routine =
-            lower_routine(p->l, refit->macro, helium_integer_runs(p->l->region, &walk, &q->pair));
+    if (!refit->macro) return;
+    bool helium = strcmp(refit->macro, "INGOT_HELIUM") == 0;
+    q->runs.routine = lower_routine(
+        p->l, refit->macro,
+        (helium ? helium_integer_runs : dsp_integer_runs)(p->l->region, &walk, &q->pair));
 }
 
-static bool scales_down(const Problem *p) {
+static int32_t result_shift(const Problem *p) {
     Quant a = p->node->inputs[0]->quant, b = p->node->inputs[1]->quant;
     Factor factor = p->kind == BINARY_MUL ? factor_of(a.scale * b.scale / p->y->quant.scale)
                                           : add_factors(p->node).out;
-    return factor.exponent <= 0;
+    return -factor.exponent;
+}
+
+static bool scales_down(const Problem *p) {
+    return result_shift(p) >= 0;
+}
+
+static bool suits_dsp(const Problem *p) {
+    return scales_down(p) && (result_shift(p) <= LONGEST_PRODUCT_SHIFT || !p->y->quant.zero);
+}
+
+/* Indices and the like are too few to be worth a copy of their kernel. */
+static bool is_large(const Problem *p) {
+    return tensor_count(p->y) >= 256;
 }
 
 static bool rescales_narrowly(const Problem *p) {
@@ -93,11 +109,16 @@ const Method mcu_runs[] = {
           &kernel_runs_f32, NULL, fit_floats),
     REFIT("helium-runs", OP_BINARY, QUANTIZED_KINDS, QUANTIZED, HAS_HELIUM, 7,
           &kernel_runs_quantized, "INGOT_HELIUM", fit_quantized, scales_down),
-    REFIT("dsp-runs", OP_BINARY, QUANTIZED_KINDS, QUANTIZED, HAS_DSP | OWN_CODE, 18,
-          &kernel_runs_quantized, NULL, fit_quantized, scales_down),
+    REFIT("dsp-runs", OP_BINARY, QUANTIZED_KINDS, QUANTIZED, HAS_DSP | OWN_CODE, 15,
+          &kernel_runs_quantized, "INGOT_DSP", fit_quantized, suits_dsp),
     REFIT("c-runs", OP_BINARY, QUANTIZED_KINDS, QUANTIZED, OWN_CODE, 30, &kernel_runs_quantized,
           NULL, fit_quantized, scales_down),
     {"c-runs", OP_CONVERT, ANY_KIND, WITH_FLOAT32 | WITH_INT8 | WITH_UINT8 | WITH_INT16, OWN_CODE,
      refit_cost, lower_conversion, &(const Refit){.cycles = 20, .takes = rescales_narrowly}},
+    REFIT("c-fitted", OP_BINARY, SUMS_AND_PRODUCTS, WITH_INT32 | WITH_UNSCALED | WITH_ANY_OPERANDS,
+          OWN_CODE, 10, .takes = is_large),
+    REFIT("c-fitted", OP_CONVERT, ANY_KIND,
+          WITH_FLOAT32 | WITH_INT8 | WITH_INT16 | WITH_INT32 | WITH_UNSCALED, OWN_CODE, 25,
+          .takes = is_large),
     {0},
 };

@@ -125,6 +125,7 @@ const Method mcu_vectors[] = {
      lower_extremes, &(const Refit){.cycles = 2, .macro = "INGOT_HELIUM", .takes = folds_rows}},
     {"c-vectors", OP_REDUCE, EXTREMES, NUMBERS | WITH_TRAILING_AXES, OWN_CODE, refit_cost,
      lower_extremes, &(const Refit){.cycles = 8, .takes = folds_rows}},
-    REFIT("c-fitted", OP_REDUCE, SUMS | EXTREMES, NUMBERS | WITH_ANY_AXES, OWN_CODE, 14),
+    REFIT("c-fitted", OP_REDUCE, SUMS | EXTREMES,
+          NUMBERS | WITH_INT32 | WITH_UNSCALED | WITH_ANY_AXES, OWN_CODE, 14),
     {0},
 };

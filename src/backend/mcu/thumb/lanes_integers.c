@@ -32,7 +32,7 @@ static void prepare_term(Lanes *l, const void *context, int operand) {
     const Arithmetic *q = context;
     const Scaling *s = operand ? &q->pair->b : &q->pair->a;
     int32_t shift = q->pair->shift;
-    bool halves = shift && !s->exponent && s->multiplier == 1 << 30;
+    bool halves = is_half(s, shift);
     if (s->zero) with_word(l, "vsub.i32", operand, operand, s->zero);
     if (shift) op(&l->a, "vshl.i32 q%d, q%d, #%d", operand, operand, shift - halves);
     if (q->walk->kind != RUN_MUL && !halves) rescale_lanes(l, operand, s);

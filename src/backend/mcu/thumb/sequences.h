@@ -35,6 +35,7 @@ typedef struct {
 } RunWalk;
 
 const char *helium_float_runs(Region *region, const RunWalk *walk, float low, float high);
+const char *dsp_integer_runs(Region *region, const RunWalk *walk, const QuantizedPair *pair);
 /* A minimum or maximum has no `pair`. */
 const char *helium_integer_runs(Region *region, const RunWalk *walk, const QuantizedPair *pair);
 
