@@ -59,15 +59,15 @@ KERNEL void vectors_layer_norm(const FloatVectors *p, uint8_t *arena, int32_t be
 
 /* The table has all 256 entries, and a total fits 32 bits. `total` gives a vector's largest value
  * and its total; `shares` takes the first of those, and the ShareScale. */
-#define BYTE_SOFTMAX_FIELDS(X) \
-    X(FixedSoftmax, softmax)   \
-    X(Constant, total)         \
+#define TABLED_SOFTMAX_FIELDS(X) \
+    X(FixedSoftmax, softmax)     \
+    X(Constant, total)           \
     X(Constant, shares)
 typedef struct {
-    BYTE_SOFTMAX_FIELDS(FIELD)
-} ByteSoftmax;
+    TABLED_SOFTMAX_FIELDS(FIELD)
+} TabledSoftmax;
 
-INLINE void quick_softmax_i8(const ByteSoftmax *p, const int8_t *in, int8_t *out) {
+INLINE void quick_softmax_i8(const TabledSoftmax *p, const int8_t *in, int8_t *out) {
     const int32_t count = p->softmax.count, *exps = p->softmax.exps;
     if (can_call(p->total)) {
         int32_t words[3];
@@ -86,7 +86,7 @@ INLINE void quick_softmax_i8(const ByteSoftmax *p, const int8_t *in, int8_t *out
         (int8_t)stored_share(scale, exps[top - in[i]], 8);
 }
 
-KERNEL void vectors_softmax_i8(const ByteSoftmax *p, uint8_t *arena, int32_t begin, int32_t end) {
+KERNEL void vectors_softmax_i8(const TabledSoftmax *p, uint8_t *arena, int32_t begin, int32_t end) {
     const FixedSoftmax *s = &p->softmax;
     for (int32_t row = begin; row < end; row++) {
         const int8_t *in = rows_in(arena, &s->in, row);

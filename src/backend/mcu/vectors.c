@@ -10,8 +10,8 @@ DEFINE_LAYOUT(VectorSums, VECTOR_SUMS_FIELDS)
 DEFINE_LAYOUT(Runs, RUNS_FIELDS)
 DEFINE_LAYOUT(Extremes, EXTREMES_FIELDS)
 DEFINE_LAYOUT(FixedSoftmax, FIXED_SOFTMAX_FIELDS)
-DEFINE_LAYOUT(ByteSoftmax, BYTE_SOFTMAX_FIELDS)
-DEFINE_KERNEL(vectors_softmax_i8, ByteSoftmax)
+DEFINE_LAYOUT(TabledSoftmax, TABLED_SOFTMAX_FIELDS)
+DEFINE_KERNEL(vectors_softmax_i8, TabledSoftmax)
 DEFINE_KERNEL(vectors_softmax, FloatVectors)
 DEFINE_KERNEL(vectors_layer_norm, FloatVectors)
 DEFINE_KERNEL(vectors_sum, VectorSums)
@@ -42,7 +42,7 @@ static bool fills_table(const Problem *p) {
 static void lower_byte_softmax(Problem *p, const Method *method) {
     const Refit *refit = method->details;
     Lowering *l = p->l;
-    ByteSoftmax *b = lower_begin(l, &kernel_vectors_softmax_i8, shape_rows(p->x->shape));
+    TabledSoftmax *b = lower_begin(l, &kernel_vectors_softmax_i8, shape_rows(p->x->shape));
     FixedSoftmax *s = &b->softmax;
     s->count = shape_last(p->x->shape);
     s->vectors = (int32_t)tensor_count(p->x) / s->count / l->call->rows;
