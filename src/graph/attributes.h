@@ -43,6 +43,9 @@ typedef enum {
     OP_SOFTMAX,        /* x, along its last axis */
     OP_LAYER_NORM,     /* x, along its last axis: (x - mean) / sqrt(variance + epsilon) */
     OP_TOP_K,          /* float x: the int32 indices of the k largest along the last axis, stable */
+    OP_SUPPRESS, /* boxes, scores, most overlap, maybe a least score: runtime/portable/suppress.h */
+    OP_TREES,    /* float x [rows, features]: the votes for each target */
+    OP_COUPLE,   /* float [rows, classes, classes]: the classes' probabilities, from their duels' */
     OP_LSTM,           /* see LstmAttributes */
     OP_FRAMES,      /* x [..., samples], as [..., count, size]: a Framing that needs no padding */
     OP_FFT,         /* see SpectrumAttributes */
@@ -232,6 +235,15 @@ typedef struct {
     bool clamps;
 } SignalAttributes;
 
+/* An ensemble in the form that runtime/portable/trees.h describes. Only build_trees makes one. */
+typedef struct {
+    const int32_t *words;
+    const float *leaves;
+    int32_t word_count, leaf_count, trees, targets, features, feature_bits;
+    int64_t depths; /* of all the trees, each at its deepest */
+    bool takes_least;
+} TreeTables;
+
 /* Runs `body` `trips` times. The node's inputs, and the body's, are: `carried` initial values;
  * `sliced` sequences, of which trip t sees index t of the first axis; and tensors that every trip
  * sees whole. The body's outputs are the next carried values, then values to stack along a new
@@ -283,11 +295,12 @@ typedef struct {
         SpectrumAttributes spectrum; /* of which OP_FRAMES reads the framing */
         SignalAttributes signal;
         ScanAttributes scan;
+        const TreeTables *trees;
         TapsAttributes taps;
         GateAttributes gate;
         BinaryKind binary;
         bool scatter_adds;
-        int32_t k; /* top k */
+        int32_t k; /* top k; the most of a class that suppression keeps */
         /* Of a layer norm. A quantised one goes on to a real gain and offset for each channel,
          * where they are not NULL, and rounds once. */
         struct {

@@ -9,6 +9,7 @@ extern const Operator op_reshape, op_copy, op_concat, op_pad, op_gather, op_scat
     op_unary, op_binary, op_convert, op_lookup, op_conv, op_conv_transpose, op_matmul, op_pool,
     op_resize, op_reduce, op_softmax, op_layer_norm, op_top_k, op_lstm, op_batch_norm, op_dropout,
     op_scan, op_curve, op_project, op_taps, op_gate;
+extern const Operator op_suppress, op_trees, op_couple;
 
 extern const Operator op_frames, op_fft, op_filter_bank, op_signal;
 

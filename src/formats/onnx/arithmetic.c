@@ -38,8 +38,10 @@ static Tensor *power(Op *op) {
 static Tensor *cast(Op *op) {
     attr_settle(op->a, "saturate round_mode"); /* for float8 */
     Tensor *x = onnx_input(op, 0), *like = onnx_input(op, 1);
-    return build_cast(op->b, x,
-                      like ? like->type : onnx_type(op->reader, attr_int(op->a, "to", 0)));
+    Type type = like ? like->type : onnx_type(op->reader, attr_int(op->a, "to", 0));
+    if (type != x->type || !op->inputs[0].labels.count) return build_cast(op->b, x, type);
+    op->outputs[0] = (Value){.tensor = x, .labels = op->inputs[0].labels};
+    return NULL;
 }
 
 static Tensor *is_infinite(Op *op) {

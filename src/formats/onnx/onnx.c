@@ -2,7 +2,7 @@
 #include "formats/onnx/onnx.h"
 
 #include "base/text.h"
-#include "formats/onnx/reader.h"
+#include "formats/onnx/counted.h"
 
 /* The format has no signature. Writers put the fields in order, so a small IR version comes first,
  * and then a field that a model has. */
@@ -39,6 +39,30 @@ static Tensor *declare_input(Scope *scope, const OnnxGraph *graph, const OnnxPor
     return import_input(im, &input);
 }
 
+/* Strings become their places among the labels. A result of varying length is padded, and its count
+ * follows the model's own outputs. */
+static void declare_outputs(Scope *scope, Strings names, const Value *results) {
+    Builder *b = scope->b;
+    for (int i = 0; i < names.count && !builder_failed(b); i++) {
+        Value value = results[i];
+        value.is_text = false;
+        Port *port =
+            build_output(b, names.items[i],
+                         value.count ? counted_output(scope, value) : value_tensor(scope, &value));
+        error_prefix(b->error, "output '%.200s'", names.items[i]);
+        if (!builder_failed(b)) port->labels = value.labels;
+    }
+    Map declared = {0};
+    for (int i = 0; i < names.count && !builder_failed(b); i++) {
+        const Count *count = results[i].count;
+        void **place =
+            map_place(b->region, &declared, (const void *)&results[i].count, sizeof(void *));
+        if (count && !*place)
+            *place =
+                build_output(b, region_format(b->region, "%s_count", names.items[i]), count->value);
+    }
+}
+
 static void import_graph(Scope *scope, const OnnxGraph *graph) {
     Importer *im = scope->reader->im;
     Body body = scope_open_graph(scope, graph);
@@ -53,12 +77,7 @@ static void import_graph(Scope *scope, const OnnxGraph *graph) {
     }
     if (im->options->cuts.count) body.results = im->options->cuts;
     const Value *results = scope_run(scope, &body);
-    for (int i = 0; results && i < body.results.count && !im->error->failed; i++) {
-        const char *name = body.results.items[i];
-        Port *port = build_output(im->b, name, value_tensor(scope, &results[i]));
-        error_prefix(im->error, "output '%.200s'", name);
-        if (!im->error->failed) port->labels = results[i].labels;
-    }
+    if (results) declare_outputs(scope, body.results, results);
 }
 
 /* The format has no field for it, but exporters of speech models agree on this property. */

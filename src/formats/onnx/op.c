@@ -1,7 +1,11 @@
 /* A node's inputs, outputs and attributes. */
-#include "formats/onnx/reader.h"
+#include "base/text.h"
+#include "formats/onnx/counted.h"
 
 Tensor *value_tensor(Scope *scope, const Value *value) {
+    if (value->is_text) return builder_fail(scope->b, "strings can only be a classifier's labels");
+    if (value->count) return count_refuse(scope->b, value->count);
+    if (value->sizes) return value->sizes->at[AT_RUN_TIME];
     if (value->stored) return onnx_constant(scope->reader, value->stored);
     if (value->masked.kind != MASKED_NOT) return masked_refuse(scope->b, value->masked);
     if (!value->tensor) return builder_fail(scope->b, "a sequence stands where a tensor must");
@@ -28,7 +32,7 @@ bool onnx_wants_output(const Op *op, int index) {
 Tensor *onnx_input(Op *op, int index) {
     if (!onnx_has_input(op, index)) return NULL;
     const Value *value = &op->inputs[index];
-    bool as_it_is = index == 0 && op->row->traits & KEEPS_SCALE && value->tensor;
+    bool as_it_is = index == 0 && op->row->traits & KEEPS_SCALE && value->tensor && !value->sizes;
     return as_it_is ? value->tensor : value_numbers(op->scope, value);
 }
 
@@ -43,6 +47,25 @@ void onnx_output(Op *op, int index, Tensor *tensor) {
     bool is_unsigned =
         op->row->traits & KEEPS_SCALE && op->inputs[0].is_unsigned && tensor_is_quantized(tensor);
     op->outputs[index] = (Value){.tensor = tensor, .is_unsigned = is_unsigned};
+}
+
+Value *onnx_import_with(const Op *op, Value *inputs) {
+    Op other = *op;
+    other.inputs = inputs;
+    other.outputs = NEW_ARRAY(op->b->region, Value, op->output_count + 1);
+    Tensor *first = op->row->import(&other);
+    if (first) onnx_output(&other, 0, first);
+    return other.outputs;
+}
+
+bool onnx_is(const Op *op, const char *words) {
+    return has_word(words, op->node->type);
+}
+
+bool onnx_is_arithmetic(const Op *op) {
+    const OnnxOperator *row = onnx_arithmetic;
+    while (row->name && row != op->row) row++;
+    return row->name;
 }
 
 /* As the file numbers them. */

@@ -26,6 +26,7 @@ typedef struct {
     Map functions; /* by domain, name and overload */
     Map graphs;    /* unpacked, by the address of their bytes */
     Map constants; /* decoded, by the address of their message */
+    Map counts;    /* see counted.c */
     Map files;     /* of external data, by path */
     Unpacker unpacker;
     int64_t nodes_left;
@@ -41,7 +42,12 @@ typedef struct {
     bool is_unsigned; /* the file's tensor is uint8, and this is its quantised int8 twin */
     bool left_out;    /* an optional input */
     Strings labels;
-    Masked masked; /* unless its kind is MASKED_NOT */
+    bool is_text; /* the file's tensor holds strings, and this their places among the labels */
+    const struct LoneTree *tree; /* its one element is a function of the leaf that this reaches */
+    const struct Count *count;   /* of the entries along `count_axis` that exist */
+    int count_axis;
+    const struct Sizes *sizes; /* it is worked out from a shape that has such a count in it */
+    Masked masked;             /* unless its kind is MASKED_NOT */
 } Value;
 
 typedef struct Scope {
@@ -92,7 +98,7 @@ typedef struct OnnxOperator {
 extern const OnnxOperator onnx_arithmetic[], onnx_activations[], onnx_shaping[], onnx_indexing[],
     onnx_creating[], onnx_reductions[], onnx_normalizations[], onnx_windows[], onnx_resizing[],
     onnx_products[], onnx_recurrent[], onnx_control[], onnx_sequences[], onnx_quantized[],
-    onnx_classical[], onnx_spectra[];
+    onnx_classical[], onnx_spectra[], onnx_trees[], onnx_vector_machines[], onnx_detection[];
 
 /* messages.c */
 
@@ -158,6 +164,12 @@ Tensor **onnx_inputs(Op *op);
 /* Does nothing if the node has no such output. */
 void onnx_output(Op *op, int index, Tensor *tensor);
 
+/* What the node's operator makes of other inputs. The node itself stays as it is. */
+Value *onnx_import_with(const Op *op, Value *inputs);
+/* Whether the node's operator is one of the words; and whether it is elementwise arithmetic. */
+bool onnx_is(const Op *op, const char *words);
+bool onnx_is_arithmetic(const Op *op);
+
 /* NULL if it is left out. */
 const OnnxTensor *onnx_tensor(Op *op, const char *name);
 /* NULL after an error. */
@@ -201,6 +213,40 @@ const Masked *onnx_masked_input(const Op *op);
 void onnx_check_masked(Op *op);
 /* Stands in for the `import` of an operator that has passed that check. */
 Tensor *onnx_continue_masked(Op *op);
+
+/* Values that are more than their tensor. For each kind there is a test of whether a node reads
+ * one, and a function that then stands in for its operator's `import`. */
+
+/* text.c */
+bool onnx_reads_text(const Op *op);
+Tensor *onnx_continue_text(Op *op);
+/* The same value, with a constant of strings decoded. */
+Value onnx_decode_text(Scope *scope, Value value);
+
+/* trees.c */
+bool onnx_reads_tree(const Op *op);
+Tensor *onnx_continue_tree(Op *op);
+
+/* counted.c */
+bool onnx_reads_count(const Op *op);
+Tensor *onnx_continue_counted(Op *op);
+
+/* classical.c */
+
+/* The first input, as a float matrix. */
+Tensor *onnx_features(Op *op);
+/* The node's classes, as integers in the attribute `numbers` or as strings. */
+Value onnx_classes(Op *op, const char *numbers);
+/* Sets a classifier's two outputs, from the winner's place among the classes. */
+Tensor *onnx_classified(Op *op, Value classes, Tensor *winner, Tensor *scores);
+typedef enum {
+    SCORES_AS_THEY_ARE,
+    SCORES_SOFTMAX,
+    SCORES_LOGISTIC,
+    SCORES_SOFTMAX_ZERO
+} ScoreTransform;
+ScoreTransform onnx_score_transform(Op *op);
+Tensor *onnx_transform_scores(Builder *b, Tensor *scores, ScoreTransform transform);
 
 /* normalizations.c */
 Tensor *onnx_softmax(Op *op, Tensor *x, int64_t opset, int64_t usual_axis);

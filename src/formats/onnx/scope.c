@@ -18,6 +18,9 @@ static const void *const families[] = {onnx_windows,
                                        onnx_sequences,
                                        onnx_classical,
                                        onnx_spectra,
+                                       onnx_trees,
+                                       onnx_vector_machines,
+                                       onnx_detection,
                                        NULL};
 static const OperatorTables operators = {sizeof(OnnxOperator), families};
 
@@ -75,7 +78,7 @@ static bool has_content(const Value *value) {
 static bool look_up(Scope *scope, const char *name, Value *value) {
     const Value *found = scope_find(scope, name);
     if (!found) return FAIL(scope->b->error, "there is no tensor named '%.200s'", name);
-    *value = *found;
+    *value = onnx_decode_text(scope, *found);
     return has_content(value);
 }
 
@@ -124,10 +127,15 @@ static void apply_row(Op *op) {
         if (!onnx_has_input(op, i)) onnx_fail(op, "its input %d is missing", i);
     if (op->input_count > row->most_inputs)
         onnx_fail(op, "it has %d inputs, and takes %d at most", op->input_count, row->most_inputs);
-    bool is_masked = onnx_masked_input(op);
-    if (row->traits & WEIGHTED && !is_masked && !onnx_failed(op)) count_parameters(op);
     if (onnx_failed(op)) return;
-    Tensor *first = is_masked ? onnx_continue_masked(op) : row->import(op);
+    Tensor *(*import)(Op *) = onnx_reads_count(op)    ? onnx_continue_counted
+                              : onnx_masked_input(op) ? onnx_continue_masked
+                              : onnx_reads_text(op)   ? onnx_continue_text
+                              : onnx_reads_tree(op)   ? onnx_continue_tree
+                                                      : row->import;
+    if (row->traits & WEIGHTED && import == row->import) count_parameters(op);
+    if (onnx_failed(op)) return;
+    Tensor *first = import(op);
     if (onnx_failed(op)) return;
     if (first) onnx_output(op, 0, first);
     attr_refuse_unread(op->a);
@@ -158,7 +166,7 @@ static void import_op(Op *op) {
         return;
     }
     op->blocked = !gather_inputs(op);
-    if (!function) onnx_check_masked(op);
+    if (!function && !onnx_reads_count(op)) onnx_check_masked(op);
     if (op->blocked) return;
     onnx_bind_attributes(op);
     if (function)

@@ -99,6 +99,13 @@ def departure(got, want):
     return None
 
 
+def existing_rows(rows, count_file):
+    """Detections fill a fixed capacity, up to a count that is a further output."""
+    count = read_npy(count_file).values()[0] if count_file.exists() else rows.shape[1]
+    size = len(rows.data) // rows.shape[1]
+    return Array(rows.kind, (1, count, *rows.shape[2:]), rows.data[: count * size])
+
+
 def ingot(*words):
     return subprocess.run(
         [os.environ["INGOT"], *map(str, words)], capture_output=True, text=True, timeout=120
@@ -141,7 +148,10 @@ def outcome(folder):
         if done.returncode:
             return refusal(done)
         for k, want in enumerate(wanted):
-            if why := departure(read_npy(scratch / f"output_{k}.npy"), want):
+            got = read_npy(scratch / f"output_{k}.npy")
+            if "nonmaxsuppression" in folder.name:
+                got = existing_rows(got, scratch / f"output_{len(wanted)}.npy")
+            if why := departure(got, want):
                 return "wrong", f"output {k}: {why}"
     return "passed", ""
 
