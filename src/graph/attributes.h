@@ -46,9 +46,9 @@ typedef enum {
     OP_SUPPRESS, /* boxes, scores, most overlap, maybe a least score: runtime/portable/suppress.h */
     OP_TREES,    /* float x [rows, features]: the votes for each target */
     OP_COUPLE,   /* float [rows, classes, classes]: the classes' probabilities, from their duels' */
-    OP_LSTM,           /* see LstmAttributes */
-    OP_FRAMES,      /* x [..., samples], as [..., count, size]: a Framing that needs no padding */
-    OP_FFT,         /* see SpectrumAttributes */
+    OP_LSTM,     /* see LstmAttributes */
+    OP_FRAMES,   /* x [..., samples], as [..., count, size]: a Framing that needs no padding */
+    OP_FFT,      /* see SpectrumAttributes */
     OP_FILTER_BANK, /* float x, constant weights [out, in] that are mostly 0, and maybe a bias */
     OP_SIGNAL,      /* see SignalKind */
     OP_BATCH_NORM,  /* x, gamma, beta, mean, variance, along the last axis; gone after freezing */

@@ -19,7 +19,7 @@ class Manual(ProgramTest):
     def test_the_commands_run(self):
         (self.folder / "examples").symlink_to(ROOT / "examples")
         path = f"PATH={INGOT.parent}:{os.environ['PATH']}"
-        for page in ("README.md", "docs/tutorial.md", "docs/audio.md"):
+        for page in ("README.md", "docs/tutorial.md", "docs/audio.md", "docs/recordings.md"):
             blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), flags=re.S)
             self.assertTrue(blocks, page)
             self.call("env", path, "bash", "-e", "-c", "".join(blocks))

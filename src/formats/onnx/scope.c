@@ -2,26 +2,11 @@
 #include "base/text.h"
 #include "formats/onnx/reader.h"
 
-static const void *const families[] = {onnx_windows,
-                                       onnx_arithmetic,
-                                       onnx_shaping,
-                                       onnx_activations,
-                                       onnx_creating,
-                                       onnx_indexing,
-                                       onnx_products,
-                                       onnx_normalizations,
-                                       onnx_quantized,
-                                       onnx_reductions,
-                                       onnx_resizing,
-                                       onnx_recurrent,
-                                       onnx_control,
-                                       onnx_sequences,
-                                       onnx_classical,
-                                       onnx_spectra,
-                                       onnx_trees,
-                                       onnx_vector_machines,
-                                       onnx_detection,
-                                       NULL};
+static const void *const families[] = {
+    onnx_windows,  onnx_arithmetic, onnx_shaping,         onnx_activations, onnx_creating,
+    onnx_indexing, onnx_products,   onnx_normalizations,  onnx_quantized,   onnx_reductions,
+    onnx_resizing, onnx_recurrent,  onnx_control,         onnx_sequences,   onnx_classical,
+    onnx_spectra,  onnx_trees,      onnx_vector_machines, onnx_detection,   NULL};
 static const OperatorTables operators = {sizeof(OnnxOperator), families};
 
 void onnx_list_operators(Region *region, Strings *names) {
