@@ -74,29 +74,35 @@ TEMPLATE void dense_sums(const VectorDense *p, const uint8_t *in, int32_t first,
         }                                                                                  \
     }
 
+INLINE void dense_store_floats(const VectorDense *p, const float *skip, uint8_t *out, int32_t block,
+                               Vector sum, int scaled) {
+    const int32_t channel = block * VECTOR_LANES;
+    const Part part = v_part(p->channels - channel);
+    const uint8_t *entry = table_entry(&p->epilogue, block, FLOAT_ENTRY_VECTORS);
+    const FloatEpilogue epilogue = float_epilogue(&p->epilogue, entry);
+    const Vector bias = entry_get(entry, ENTRY_BIAS);
+    sum = scaled ? vf_fma(sum, v_load_part(p->scales + channel, part), bias) : vf_add(sum, bias);
+    if (skip) sum = vf_add(sum, v_load_part(skip + channel, part));
+    finish_floats(&epilogue, &sum, 1);
+    v_store_part(out + 4 * channel, sum, part);
+}
+
+INLINE void dense_store_bytes(const VectorDense *p, uint8_t *out, int32_t block, Vector sum) {
+    sum = vi_add(sum, entry_get(table_entry(&p->epilogue, block, INT_ENTRY_VECTORS), ENTRY_BIAS));
+    finish_ints(&p->epilogue, block, &sum, 1);
+    vi_store_i8(out + block * VECTOR_LANES, sum, v_part(p->channels - block * VECTOR_LANES));
+}
+
 TEMPLATE void dense_panel(const VectorDense *p, const uint8_t *in, const float *skip, uint8_t *out,
                           int32_t first, int blocks, int kind) {
     Vector sums[DENSE_SUMS];
     dense_sums(p, in, first, sums, blocks, kind);
     UNROLL
     for (int n = 0; n < blocks; n++) {
-        const int32_t block = first + n, channel = block * VECTOR_LANES;
-        const Part part = v_part(p->channels - channel);
-        const uint8_t *entry = table_entry(
-            &p->epilogue, block, kind == DENSE_I8 ? INT_ENTRY_VECTORS : FLOAT_ENTRY_VECTORS);
-        Vector sum = sums[n], bias = entry_get(entry, ENTRY_BIAS);
-        if (kind == DENSE_I8) {
-            sum = vi_add(sum, bias);
-            finish_ints(&p->epilogue, block, &sum, 1);
-            vi_store_i8(out + channel, sum, part);
-            continue;
-        }
-        const FloatEpilogue epilogue = float_epilogue(&p->epilogue, entry);
-        sum = kind == DENSE_SCALED ? vf_fma(sum, v_load_part(p->scales + channel, part), bias)
-                                   : vf_add(sum, bias);
-        if (skip) sum = vf_add(sum, v_load_part(skip + channel, part));
-        finish_floats(&epilogue, &sum, 1);
-        v_store_part(out + 4 * channel, sum, part);
+        if (kind == DENSE_I8)
+            dense_store_bytes(p, out, first + n, sums[n]);
+        else
+            dense_store_floats(p, skip, out, first + n, sums[n], kind == DENSE_SCALED);
     }
 }
 

@@ -122,8 +122,8 @@ enum { RAW_PIXELS = 24 };
 
 /* A layer with one pixel. Its panels are DENSE_BLOCKS wide, and then one block each; they are the
  * parts. Weights are [panel][word][channel], in the type that they are stored in. Bytes are copied
- * to `staged` first. `scales` go with 8-bit weights of a float layer. Only a projection has
- * rows, of `vectors` samples each. */
+ * to `staged` first. `scales` go with 8-bit weights of a float layer. If its input is split into
+ * digits, their sums start at `offsets`. Only a projection has rows, of `vectors` samples each. */
 #define VECTOR_DENSE_FIELDS(X) \
     X(Rows, in)                \
     X(Rows, staged)            \
@@ -136,6 +136,7 @@ enum { RAW_PIXELS = 24 };
     X(Parts, parts)            \
     X(Constant, weights)       \
     X(Floats, scales)          \
+    X(Int32s, offsets)         \
     X(Epilogue, epilogue)
 typedef struct {
     VECTOR_DENSE_FIELDS(FIELD)

@@ -3,7 +3,7 @@
 
 #include "runtime/vector/conv.h"
 #include "runtime/vector/convert.h"
-#include "runtime/vector/dense.h"
+#include "runtime/vector/dense_digits.h"
 #include "runtime/vector/depthwise.h"
 #include "runtime/vector/fixed_softmax.h"
 #include "runtime/vector/integer_matmul.h"
@@ -25,7 +25,7 @@ _Static_assert(VECTOR_LANES <= MOST_LANES, "the planner's arrays are too short")
 #define VECTOR_KERNELS(X) \
     X(packed_conv_f32) X(packed_conv_i8) X(packed_conv_i16) X(winograd_4x4) \
     X(packed_dense_f32) X(packed_dense_f16) X(packed_dense_scaled) X(packed_dense_i8) \
-    X(packed_matmul_i8) X(packed_matmul_i16) X(vector_matmul_f32) \
+    X(packed_dense_digits) X(packed_matmul_i8) X(packed_matmul_i16) X(vector_matmul_f32) \
     X(staged_depthwise_f32) X(staged_depthwise_i8) X(staged_depthwise_i16) \
     X(sliding_3x3) X(sliding_3x3_by_2) X(sliding_5x5) X(sliding_5x5_by_2) \
     X(vector_unary_identity) X(vector_unary_neg) X(vector_unary_sqrt) X(vector_unary_rsqrt) \

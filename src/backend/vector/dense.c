@@ -13,20 +13,27 @@ typedef struct {
 
 static const Form floats = {"packed_dense_f32", TYPE_F32, 4, 4},
                   halves = {"packed_dense_f16", TYPE_I16, 2, 2},
-                  scaled = {"packed_dense_scaled", TYPE_I8, 1, 1};
+                  scaled = {"packed_dense_scaled", TYPE_I8, 1, 1},
+                  digits = {"packed_dense_digits", TYPE_I32, 1, 4};
+
+static int32_t blocks_of(const Filters *f) {
+    return (int32_t)div_ceil(f->channels, f->build->lanes);
+}
+
+/* Splitting the input must pay, and the products of a digit must add up within a word. */
+static bool takes_digits(const Filters *f) {
+    return !f->ints && f->weights->type == TYPE_I8 && !f->build->dot_widens && blocks_of(f) > 1 &&
+           f->taps >= 32 && f->taps < 1 << 16;
+}
 
 static Form form_of(const Filters *f) {
     if (f->ints) return (Form){"packed_dense_i8", TYPE_I32, 1, 4 / f->size};
-    if (f->weights->type == TYPE_I8) return scaled;
+    if (f->weights->type == TYPE_I8) return takes_digits(f) ? digits : scaled;
     return tensor_is_encoded_as(f->weights, ENCODING_FLOAT16) ? halves : floats;
 }
 
 static int32_t words_of(const Filters *f) {
-    return (int32_t)div_ceil((int64_t)f->taps * f->size, 4);
-}
-
-static int32_t blocks_of(const Filters *f) {
-    return (int32_t)div_ceil(f->channels, f->build->lanes);
+    return (int32_t)div_ceil((int64_t)f->taps * (takes_digits(f) ? 1 : f->size), 4);
 }
 
 static int64_t packed_bytes(const Filters *f, Form form) {
@@ -87,6 +94,15 @@ static const float *lower_scales(const Filters *f) {
     return lower_constant(f->l, TYPE_F32, scales, f->channels);
 }
 
+static void prepare_digits(const Filters *f, VectorDense *p) {
+    const int32_t lanes = f->build->lanes, count = blocks_of(f) * lanes;
+    int32_t *offsets = NEW_ARRAY(f->l->region, int32_t, count);
+    for (int32_t c = 0; c < f->channels; c++)
+        offsets[c] = (int32_t)(-f->build->dot_offset * filters_sum(f, c));
+    p->offsets = lower_constant(f->l, TYPE_I32, offsets, count);
+    lower_memory(f->l, &p->staged, ACCESS_SCRATCH, 8 * round_up(f->taps, lanes));
+}
+
 /* Begins the call, and packs the weights. */
 static VectorDense *begin_call(const Filters *f, const char *kernel, int32_t rows,
                                const Tensor **skip) {
@@ -121,6 +137,7 @@ static void lower(Problem *problem, const Method *method) {
     const Tensor *skip = NULL;
     VectorDense *p = begin_call(&f, NULL, 1, &skip);
     if (problem->needs & WITH_BYTE_WEIGHTS) p->scales = lower_scales(&f);
+    if (takes_digits(&f)) prepare_digits(&f, p);
     lower_read_whole(l, &p->in, f.in);
     if (skip) lower_read_rows(l, &p->skip, skip, true);
     lower_write(l, &p->out);

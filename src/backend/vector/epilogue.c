@@ -104,12 +104,15 @@ static const int8_t *weights_of(const Filters *f, int32_t channel) {
     return (const int8_t *)tensor_data(f->weights) + (int64_t)channel * f->taps;
 }
 
+int64_t filters_sum(const Filters *f, int32_t channel) {
+    return sum_of(weights_of(f, channel), f->taps);
+}
+
 /* The kernels multiply stored bytes, so the input's zero point goes into the bias. Returns the
  * channel's sum where every stored input is 0. */
 static int64_t int_bias(const Filters *f, int32_t channel, Word *entry) {
     const int32_t zero = f->in->quant.zero;
-    const int64_t sum =
-        sum_of(weights_of(f, channel), f->taps) - (int64_t)f->taps * f->weights->quant.zero;
+    const int64_t sum = filters_sum(f, channel) - (int64_t)f->taps * f->weights->quant.zero;
     int64_t bias = f->bias ? element_get_int(f->bias->type, tensor_data(f->bias), channel) : 0;
     entry->i = (int32_t)(uint32_t)(bias - sum * (zero + (f->size == 1 ? f->build->dot_offset : 0)));
     return bias - sum * zero;
@@ -162,8 +165,7 @@ static int8_t int16_block(const Filters *f, int32_t first, int32_t count, Word *
         short_sums &= factor.exponent <= -2 &&
                       fabs((double)bias) + 256 * (double)reach_of(f, channel) < 0x1p31;
         uint64_t bits = (uint64_t)bias;
-        if (f->size < 4)
-            bits += (uint64_t)(sum_of(weights_of(f, channel), f->taps) * (128 - 257 * offset));
+        if (f->size < 4) bits += (uint64_t)(filters_sum(f, channel) * (128 - 257 * offset));
         entry[ENTRY_BIAS * lanes + i].i = (int32_t)(uint32_t)bits;
         entry[ENTRY_BIAS_TOP * lanes + i].i = (int32_t)(uint32_t)(bits >> 32);
         set_factor(factor, lanes, entry + i);

@@ -28,6 +28,9 @@ bool filters_open(Filters *f, const Problem *p);
  */
 const void *filters_of_channel(const Filters *f, int32_t channel, int32_t term, void *spare);
 
+/* Of an output channel's 8-bit weights, as they are stored. */
+int64_t filters_sum(const Filters *f, int32_t channel);
+
 /* A panel's weights. `fill` writes one bundled channel's words, over zeros. Float weights that take
  * a word each keep their order, so deferred ones are packed without it. It is NULL where the words
  * are the weights as they are stored. */
