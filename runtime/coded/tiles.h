@@ -105,8 +105,6 @@ DECODER const uint32_t *decode_words(const uint16_t *runs, const uint32_t *plain
     return plain;
 }
 
-typedef void StripsKernel(const Strips *p, uint8_t *arena, int32_t begin, int32_t end);
-
 enum { TILE_OF_WORDS, TILE_OF_FLOATS, TILE_OF_MATRIX };
 
 INLINE void convolve_tiles(const CodedStrips *p, uint8_t *arena, int32_t begin, int32_t end,

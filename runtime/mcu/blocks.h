@@ -2,7 +2,7 @@
  * runs, and the C forms of the float and Helium routines.
  *
  * A block's weights are [depth][4]; a float block starts with its four biases. Helium's are in
- * chunks of sixteen along the depth, each [4][16], of which the last may be shorter. */
+ * chunks along the depth, each [4][n] for the n inputs of a vector; the last may be shorter. */
 #pragma once
 
 #include "../portable/dot.h"
@@ -110,23 +110,37 @@ KERNEL void multiply_blocks_f32(const McuFilters *f, const void *patches, int32_
     }
 }
 
+INLINE void multiply_chunks(const McuFilters *f, const void *patches, int32_t patch_bytes,
+                            void *out, int32_t pixels, int32_t size) {
+    for (int32_t first = 0; first < f->channels; first += BLOCK_LANES) {
+        for (int32_t x = 0; x < pixels; x++) {
+            const void *in = (const uint8_t *)patches + x * patch_bytes;
+            const int8_t *weights = (const int8_t *)f->weights + first * f->depth;
+            uint32_t sums[BLOCK_LANES] = {0};
+            for (int32_t k = 0; k < f->depth; k += HELIUM_BYTES / size) {
+                const int32_t length = min_i32(HELIUM_BYTES / size, f->depth - k);
+                for (int32_t c = 0; c < BLOCK_LANES; c++, weights += length)
+                    sums[c] +=
+                        size == 1
+                            ? dot_i8((const int8_t *)in + k, 0, weights, f->weight_zero, length)
+                            : (uint32_t)dot_i16((const int16_t *)in + k, weights, length);
+            }
+            finish_block(f, sums, f->scales + 3 * first, block_lanes(f, first), out,
+                         x * f->out_step + first, size);
+        }
+    }
+}
+
 KERNEL void multiply_chunks_i8(const McuFilters *f, const void *patches, int32_t patch_bytes,
                                void *out, const void *skip, int32_t pixels) {
     (void)skip;
-    for (int32_t first = 0; first < f->channels; first += BLOCK_LANES) {
-        for (int32_t x = 0; x < pixels; x++) {
-            const int8_t *in = (const int8_t *)patches + x * patch_bytes;
-            const int8_t *weights = (const int8_t *)f->weights + first * f->depth;
-            uint32_t sums[BLOCK_LANES] = {0};
-            for (int32_t k = 0; k < f->depth; k += HELIUM_BYTES) {
-                const int32_t length = min_i32(HELIUM_BYTES, f->depth - k);
-                for (int32_t c = 0; c < BLOCK_LANES; c++, weights += length)
-                    sums[c] += dot_i8(in + k, 0, weights, f->weight_zero, length);
-            }
-            finish_block_i8(f, sums, f->scales + 3 * first, block_lanes(f, first),
-                            (int8_t *)out + x * f->out_step + first);
-        }
-    }
+    multiply_chunks(f, patches, patch_bytes, out, pixels, 1);
+}
+
+KERNEL void multiply_chunks_i16(const McuFilters *f, const void *patches, int32_t patch_bytes,
+                                void *out, const void *skip, int32_t pixels) {
+    (void)skip;
+    multiply_chunks(f, patches, patch_bytes, out, pixels, 2);
 }
 
 /* One column of a window, for a block. */
@@ -214,6 +228,10 @@ KERNEL void conv_blocks_i16(const Strips *p, uint8_t *arena, int32_t begin, int3
 
 KERNEL void conv_blocks_f32(const Strips *p, uint8_t *arena, int32_t begin, int32_t end) {
     convolve_strips(p, arena, begin, end, multiply_blocks_f32);
+}
+
+KERNEL void conv_helium_i16(const Strips *p, uint8_t *arena, int32_t begin, int32_t end) {
+    convolve_strips(p, arena, begin, end, multiply_chunks_i16);
 }
 
 KERNEL void conv_helium_i8(const Strips *p, uint8_t *arena, int32_t begin, int32_t end) {

@@ -19,7 +19,7 @@
 
 /* The bits of a convolution's `filters.form`. A dense layer has no widened input, and takes four
  * channels at a time instead of two. */
-enum { DSP_PAIRED = 1, DSP_DENSE = 2 };
+enum { DSP_PAIRED = 1, DSP_DENSE = 2, DSP_INT16 = 4 };
 
 /* The powers of two that sums are scaled by. */
 enum { DSP_PAIRED_BITS = 8, DSP_SPLIT_BITS = 2 };

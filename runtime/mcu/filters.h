@@ -6,8 +6,8 @@
 #include "routine.h"
 
 /* A filter has `depth` weights, and a result's pixels are `out_step` elements apart. With
- * `scales_down`, every exponent is below 0. Floats are clamped to [real_low, real_high], and again
- * after a residual is added. */
+ * `scales_down`, every exponent is below 0. `narrow_sums` of int16 wrap at 32 bits. Floats are
+ * clamped to [real_low, real_high], and again after a residual is added. */
 #define MCU_FILTERS_FIELDS(X) \
     X(Constant, weights)      \
     X(Int32s, scales)         \
@@ -16,6 +16,7 @@
     X(int32_t, out_step)      \
     X(int32_t, form)          \
     X(int32_t, scales_down)   \
+    X(int32_t, narrow_sums)   \
     X(int32_t, in_zero)       \
     X(int32_t, weight_zero)   \
     X(int32_t, zero)          \
@@ -70,15 +71,18 @@ INLINE void finish_block_i8(const McuFilters *f, const uint32_t *sums, const int
     }
 }
 
+INLINE int16_t result_i16(const McuFilters *f, int64_t sum, int32_t multiplier, int32_t exponent) {
+    return (int16_t)clamp_i32(f->narrow_sums ? rescale((int32_t)sum, multiplier, exponent)
+                                             : rescale_wide(sum, multiplier, exponent),
+                              f->low, f->high);
+}
+
 /* The sums of int16 input fit 32 bits without their biases, and so do those. */
 INLINE void finish_block_i16(const McuFilters *f, const uint32_t *sums, const int32_t *scales,
                              int32_t lanes, int16_t *out) {
-    for (int32_t c = 0; c < lanes; c++) {
-        const int64_t sum = (int64_t)(int32_t)sums[c] + scales[c];
-        out[c] = (int16_t)clamp_i32(
-            rescale_wide(sum, scales[BLOCK_LANES + c], scales[2 * BLOCK_LANES + c]), f->low,
-            f->high);
-    }
+    for (int32_t c = 0; c < lanes; c++)
+        out[c] = result_i16(f, (int64_t)(int32_t)sums[c] + scales[c], scales[BLOCK_LANES + c],
+                            scales[2 * BLOCK_LANES + c]);
 }
 
 /* Into the elements from `at`, which have `size` bytes. */

@@ -19,6 +19,13 @@ typedef struct {
 
 typedef void GatherRoutine(const void *from, void *to, int32_t from_step, int32_t count);
 
+/* At any address. */
+INLINE uint32_t load_word(const void *from) {
+    uint32_t word;
+    memcpy(&word, from, sizeof word);
+    return word;
+}
+
 /* Bytes 0 and 2, as an int16 pair. */
 INLINE uint32_t even_bytes(uint32_t word) {
 #if defined(INGOT_DSP)
@@ -36,11 +43,7 @@ INLINE void widen_word(uint32_t word, int32_t form, uint32_t *wide) {
 }
 
 INLINE void gather_words(const uint8_t *from, uint32_t *to, int32_t bytes, int32_t form) {
-    for (int32_t i = 0; i < bytes; i += 4, to += 2) {
-        uint32_t word;
-        memcpy(&word, from + i, sizeof word);
-        widen_word(word, form, to);
-    }
+    for (int32_t i = 0; i < bytes; i += 4, to += 2) widen_word(load_word(from + i), form, to);
 }
 
 KERNEL void gather_in_c(const Gathering *g, const uint8_t *from, int32_t from_step, uint8_t *to,

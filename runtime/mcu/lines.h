@@ -11,7 +11,7 @@
 /* Each group of channels has `weight_bytes` of weights and `scale_count` scales; the last group may
  * overlap the one before. A row that is copied is `runs` runs of `gather`, and takes `pitch` bytes.
  * With `margins`, that includes its padding, of which `margin` bytes come first, and the geometry
- * has none.
+ * has none. The copy repeats each element `multiplier` times, once for each channel that reads it.
  */
 #define LINES_FIELDS(X)      \
     X(Rows, in)              \
@@ -19,6 +19,7 @@
     X(Rows, scratch)         \
     X(Geometry, geometry)    \
     X(int32_t, channels)     \
+    X(int32_t, multiplier)   \
     X(int32_t, element)      \
     X(int32_t, in_tensor)    \
     X(int32_t, margins)      \
@@ -47,6 +48,18 @@ INLINE int32_t lines_in_tensor(const Lines *p, int32_t y, int32_t end) {
     return spare < 0 ? 0 : min_i32(spare / g->stride_y + 1, rows_unwrapped(&p->out, y, end));
 }
 
+INLINE void copy_line(const Lines *p, const uint8_t *from, uint8_t *to) {
+    const int32_t size = p->element, times = p->multiplier, step = p->channels / times * size;
+    if (times == 1 || can_call(p->gather.routine)) {
+        gather_runs(&p->gather, from, step, to, p->runs);
+        return;
+    }
+    for (int32_t run = 0; run < p->runs; run++)
+        for (int32_t at = 0; at < p->gather.bytes; at += size)
+            for (int32_t i = 0; i < times; i++, to += size)
+                memcpy(to, from + run * step + at, (size_t)size);
+}
+
 INLINE const uint8_t *copy_lines(const Lines *p, uint8_t *arena, int32_t y, int32_t at) {
     const Geometry *g = &p->geometry;
     uint8_t *scratch = rows_out(arena, &p->scratch, 0), *to = scratch;
@@ -55,8 +68,8 @@ INLINE const uint8_t *copy_lines(const Lines *p, uint8_t *arena, int32_t y, int3
         if (row < 0 || row >= g->in_height)
             memset(to, p->filters.in_zero, (size_t)p->pitch);
         else
-            gather_runs(&p->gather, (const uint8_t *)rows_in(arena, &p->in, row) + at,
-                        p->channels * p->element, to + p->margin, p->runs);
+            copy_line(p, (const uint8_t *)rows_in(arena, &p->in, row) + at / p->multiplier,
+                      to + p->margin);
     }
     return scratch;
 }

@@ -1,8 +1,9 @@
-/* Int8 pools: with a small window and no padding, and over the whole image. */
+/* Pools: of int8 with a small window and no padding, and of any type with any window. */
 #pragma once
 
 #include "../portable/pool.h"
 #include "filters.h"
+#include "taps.h"
 
 #define SMALL_POOL_SIDE 4
 #define AVERAGE_SHIFT 22
@@ -55,60 +56,65 @@ KERNEL void pool_small_i8(const SmallPool *p, uint8_t *arena, int32_t begin, int
     }
 }
 
-/* The sum of each channel over a whole int8 image, whose rows of `width` pixels a band counts. With
- * a `count`, the result is that sum's rounded average; otherwise it is requantised. Either way it
- * first gains `offset`. */
-#define IMAGE_SUM_FIELDS(X) \
-    X(Rows, in)             \
-    X(Rows, sums)           \
-    X(Rows, out)            \
-    X(int32_t, height)      \
-    X(int32_t, width)       \
-    X(int32_t, channels)    \
-    X(int32_t, offset)      \
-    X(int32_t, count)       \
-    X(int32_t, origin)      \
-    X(Requant, requant)
+#define TALLEST_POOL 16
+
+/* Elements have `size` bytes, where 4 means floats. The last block of `lanes` channels may overlap
+ * the one before. */
+#define WINDOW_POOL_FIELDS(X) \
+    X(Pooling, pooling)       \
+    X(int32_t, size)          \
+    X(int32_t, kind)          \
+    X(int32_t, lanes)
 typedef struct {
-    IMAGE_SUM_FIELDS(FIELD)
-} ImageSum;
+    WINDOW_POOL_FIELDS(FIELD)
+} WindowPool;
 
-/* So many unsigned bytes add up within 16 bits. */
-#define BYTES_IN_16_BITS 257
-
-/* Four channels at once, each as its value plus 128. */
-INLINE void sum_block(const uint8_t *in, int32_t step, int32_t pixels, uint32_t *sums) {
-    uint32_t even = 0, odd = 0;
-    for (int32_t i = 0; i < pixels; i++) {
-        const uint8_t *at = in + i * step;
-        const uint32_t word =
-            (at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24) ^
-            0x80808080u;
-        even += word & 0x00ff00ffu;
-        odd += word >> 8 & 0x00ff00ffu;
+INLINE void pool_window_block(const WindowPool *w, PoolTaps t, int32_t first, int32_t divisor,
+                              void *out) {
+    const Pooling *p = &w->pooling;
+    if (w->size == 4) {
+        float results[TAP_LANES];
+        const float share = 1 / (float)divisor;
+        pool_float_taps(t, first, w->lanes, w->kind, results);
+        UNROLL_TILE for (int32_t i = 0; i < w->lanes; i++) {
+            const float value = w->kind == POOLS_SUM ? results[i] * share : results[i];
+            ((float *)out)[first + i] = clamp_f32(value, p->low, p->high);
+        }
+        return;
     }
-    sums[0] += even & 0xffffu, sums[1] += odd & 0xffffu, sums[2] += even >> 16,
-        sums[3] += odd >> 16;
+    /* Padding that is counted stands for the zero point. */
+    const int32_t outside = (divisor - t.height * t.width) * p->zero;
+    int32_t results[TAP_BYTE_LANES];
+    pool_integer_taps(t, first, w->lanes, w->size, w->kind, results);
+    UNROLL_LANES for (int32_t i = 0; i < w->lanes; i++) {
+        int32_t value = results[i];
+        if (w->kind == POOLS_SUM) value = rounded_average(value + outside, divisor, p->origin);
+        value = min_i32(max_i32(value, (int32_t)p->low), (int32_t)p->high);
+        store_signed(out, first + i, w->size, value);
+    }
 }
 
-KERNEL void sum_image_i8(const ImageSum *p, uint8_t *arena, int32_t begin, int32_t end) {
-    const int32_t channels = p->channels;
-    uint32_t *sums = rows_out(arena, &p->sums, 0);
-    for (int32_t c = 0; c < channels && begin == 0; c++) sums[c] = (uint32_t)p->offset;
-    for (int32_t row = begin, rows; row < end; row += rows) {
-        rows = rows_unwrapped(&p->in, row, end);
-        const uint8_t *in = rows_in(arena, &p->in, row);
-        for (int32_t done = 0, total = rows * p->width; done < total; done += BYTES_IN_16_BITS)
-            for (int32_t c = 0; c < channels; c += BLOCK_LANES)
-                sum_block(in + done * channels + c, channels,
-                          min_i32(total - done, BYTES_IN_16_BITS), sums + c);
-    }
-    if (end < p->height) return;
-    int8_t *out = rows_out(arena, &p->out, 0);
-    for (int32_t c = 0; c < channels; c++) {
-        const int32_t sum = (int32_t)sums[c];
-        out[c] = (int8_t)(p->count ? clamp_i32(rounded_average(sum, p->count, p->origin),
-                                               p->requant.low, p->requant.high)
-                                   : requant(&p->requant, sum, 0));
+/* It is quick only as a copy fitted to its parameters. */
+KERNEL void pool_windows(const WindowPool *w, uint8_t *arena, int32_t begin, int32_t end) {
+    const Pooling *p = &w->pooling;
+    const Geometry *g = &p->geometry;
+    const int32_t pixel = p->channels * w->size;
+    for (int32_t y = begin; y < end; y++) {
+        const uint8_t *rows[TALLEST_POOL];
+        const Taps down = taps_down(g, y);
+        for (int32_t ky = down.first; ky < down.end; ky++)
+            rows[ky - down.first] = rows_in(arena, &p->in, down.origin + ky * g->dilation_y);
+        uint8_t *out = rows_out(arena, &p->out, y);
+        for (int32_t x = 0; x < g->out_width; x++) {
+            const Taps across = taps_across(g, x);
+            const int32_t width = across.end - across.first;
+            const PoolTaps t = {rows, width ? down.end - down.first : 0,
+                                (across.origin + across.first * g->dilation_x) * pixel, width,
+                                g->dilation_x * pixel};
+            const int32_t divisor = pool_divisor(p, down, across);
+            for (int32_t first = 0; first < p->channels; first += w->lanes)
+                pool_window_block(w, t, min_i32(first, p->channels - w->lanes), divisor,
+                                  out + x * p->out_step * w->size);
+        }
     }
 }

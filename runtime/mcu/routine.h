@@ -68,6 +68,20 @@ INLINE int32_t can_call(Constant routine) {
 #define UNROLL_TILE
 #endif
 
+/* The same, up to eight. */
+#if defined(__GNUC__)
+#define UNROLL_LANES _Pragma("GCC unroll 8")
+#else
+#define UNROLL_LANES
+#endif
+
+/* Before a loop of a few turns that is not worth more code. */
+#if defined(__GNUC__)
+#define ROLLED_LOOP _Pragma("GCC unroll 1")
+#else
+#define ROLLED_LOOP
+#endif
+
 /* Keeps a compiler from starting all of a tile's loads at once, and running out of registers. */
 #if defined(__GNUC__) && defined(__arm__)
 #define IN_ORDER() __asm__ __volatile__("")

@@ -3,7 +3,10 @@
  *
  * A strip is laid out as [x][ky][channel], so every patch is contiguous and neighbours share their
  * columns. With `whole_patches` each pixel has columns of its own, and a strip may span rows. With
- * no `scratch`, the patches are read where they lie. */
+ * no `scratch`, the patches are read where they lie.
+ *
+ * Pixels of a few bytes are slow to gather one by one. With `line_at`, whole patches are laid out
+ * as [ky][kx][channel], a row of the window at a time. */
 #pragma once
 
 #include "../portable/window.h"
@@ -13,7 +16,8 @@
 /* `gather` writes from `staged_at`, taps `tap_bytes` apart and columns `column_bytes` apart. If
  * `widen` has runs, it then widens all that to the start of the scratch. The inner loop finds
  * patches `patch_bytes` apart; `tiles` takes `tile` pixels at a time, and `singles` the rest.
- * `padding` is one pixel of zeros. */
+ * `padding` is one run of zeros. An input row that needs padding at its ends is first copied to the
+ * scratch at `line_at`. Int8 results then go through `table`, which is copied to `table_at`. */
 #define STRIPS_FIELDS(X)      \
     X(Rows, in)               \
     X(Rows, out)              \
@@ -31,6 +35,9 @@
     X(int32_t, tap_bytes)     \
     X(int32_t, column_bytes)  \
     X(Gathering, widen)       \
+    X(int32_t, line_at)       \
+    X(Int8s, table)           \
+    X(int32_t, table_at)      \
     X(int32_t, patch_bytes)   \
     X(int32_t, tile)          \
     X(Constant, tiles)        \
@@ -42,6 +49,10 @@ typedef struct {
 
 typedef void Multiply(const McuFilters *f, const void *patches, int32_t patch_bytes, void *out,
                       const void *skip, int32_t pixels);
+
+typedef void StripsKernel(const Strips *p, uint8_t *arena, int32_t begin, int32_t end);
+
+#define TABLE_BYTES 256
 
 INLINE void gather_padding(const Strips *p, uint8_t *to, int32_t count) {
     if (count > 0 && p->padding) gather_runs(&p->gather, p->padding, 0, to, count);
@@ -68,17 +79,64 @@ INLINE void gather_columns(const Strips *p, const uint8_t *arena, int32_t y, int
     }
 }
 
+/* The windows of `count` pixels of output row y, from input column `left`. */
+INLINE void gather_window_rows(const Strips *p, uint8_t *arena, int32_t y, int32_t left,
+                               int32_t count, uint8_t *to) {
+    const Geometry *g = &p->geometry;
+    const int32_t span = (count - 1) * g->stride_x + g->width, size = p->pixel_bytes;
+    const Taps inside = taps_inside(left, span, 1, g->in_width);
+    const int32_t columns = inside.end - inside.first;
+    uint8_t *line = (uint8_t *)rows_out(arena, &p->scratch, 0) + p->line_at;
+    if (columns < span) memset(line, p->filters.in_zero, (size_t)(span * size));
+    int32_t row = y * g->stride_y - g->pad_top;
+    for (int32_t ky = 0; ky < g->height; ky++, row += g->dilation_y, to += p->tap_bytes) {
+        if (row < 0 || row >= g->in_height || !columns) {
+            gather_padding(p, to, count);
+            continue;
+        }
+        const uint8_t *in = (const uint8_t *)rows_in(arena, &p->in, row) + max_i32(left, 0) * size;
+        if (columns < span) memcpy(line + inside.first * size, in, (size_t)(columns * size));
+        gather_runs(&p->gather, columns < span ? line : in, g->stride_x * size, to, count);
+    }
+}
+
+/* One tap of `count` output rows that are one pixel wide, as those of a sequence are. The first
+ * meets the input at `row` and `column`. */
+INLINE void gather_down(const Strips *p, const uint8_t *arena, int32_t row, int32_t column,
+                        int32_t count, uint8_t *to) {
+    const Geometry *g = &p->geometry;
+    const int32_t step = g->stride_y, to_step = p->gather.to_step;
+    Taps inside = taps_inside(row, count, step, g->in_height);
+    if (column < 0 || column >= g->in_width) inside.end = inside.first;
+    gather_padding(p, to, inside.first);
+    for (int32_t i = inside.first, runs; i < inside.end; i += runs) {
+        const int32_t at = row + i * step;
+        runs = min_i32((rows_unwrapped(&p->in, at, g->in_height) - 1) / step + 1, inside.end - i);
+        gather_runs(&p->gather,
+                    (const uint8_t *)rows_in(arena, &p->in, at) + column * p->pixel_bytes,
+                    runs > 1 ? step * p->in.pitch : 0, to + i * to_step, runs);
+    }
+    gather_padding(p, to + inside.end * to_step, count - inside.end);
+}
+
 /* The patches of `pixels` pixels, from pixel x of row y on. */
 INLINE const uint8_t *gather_strip(const Strips *p, uint8_t *arena, int32_t y, int32_t x,
                                    int32_t pixels) {
     const Geometry *g = &p->geometry;
     uint8_t *scratch = rows_out(arena, &p->scratch, 0), *staged = scratch + p->staged_at;
     const int32_t whole = p->whole_patches, passes = whole ? g->width : 1;
-    int32_t bytes = 0;
-    for (; pixels > 0; y++, x = 0) {
+    const int32_t down = g->out_width == 1 && !p->line_at;
+    int32_t bytes = down ? pixels * p->gather.to_step : 0;
+    for (int32_t kx = 0; down && kx < g->width; kx++)
+        for (int32_t ky = 0; ky < g->height; ky++)
+            gather_down(p, arena, y * g->stride_y - g->pad_top + ky * g->dilation_y,
+                        kx * g->dilation_x - g->pad_left, pixels,
+                        staged + kx * p->column_bytes + ky * p->tap_bytes);
+    for (; !down && pixels > 0; y++, x = 0) {
         int32_t count = min_i32(pixels, g->out_width - x), left = x * g->stride_x - g->pad_left;
         int32_t columns = whole ? count : (count - 1) * g->stride_x + g->width;
-        for (int32_t kx = 0; kx < passes; kx++)
+        if (p->line_at) gather_window_rows(p, arena, y, left, count, staged + bytes);
+        for (int32_t kx = 0; kx < passes && !p->line_at; kx++)
             gather_columns(p, arena, y, left + kx * g->dilation_x, whole ? g->stride_x : 1, columns,
                            staged + bytes + kx * p->column_bytes);
         bytes += columns * p->gather.to_step;
@@ -89,26 +147,36 @@ INLINE const uint8_t *gather_strip(const Strips *p, uint8_t *arena, int32_t y, i
     return scratch;
 }
 
+/* `table` is the middle of the table's copy, or NULL. */
 INLINE void multiply_strip(const Strips *p, const uint8_t *patches, uint8_t *out,
-                           const uint8_t *skip, int32_t pixels, Multiply *in_c) {
+                           const uint8_t *skip, const int8_t *table, int32_t pixels,
+                           Multiply *in_c) {
     const McuFilters *f = &p->filters;
     if (!can_call(p->tiles)) {
         in_c(f, patches, p->patch_bytes, out, skip, pixels);
+        for (int32_t i = 0; table && i < pixels * p->out_bytes; i++)
+            out[i] = (uint8_t)table[(int8_t)out[i]];
         return;
     }
     const int32_t tiles = pixels / p->tile, done = tiles * p->tile, at = done * p->out_bytes;
     Routine *const whole = AS_FUNCTION(Routine, p->tiles), *const rest =
                                                                AS_FUNCTION(Routine, p->singles);
-    const void *scales = f->scales;
-    if (tiles) whole(patches, out, f->weights, tiles, skip ? skip : scales);
+    const void *extra = table ? (const void *)table : f->scales;
+    if (tiles) whole(patches, out, f->weights, tiles, skip ? skip : extra);
     if (done < pixels)
         rest(patches + done * p->patch_bytes, out + at, f->weights, pixels - done,
-             skip ? skip + at : scales);
+             skip ? skip + at : extra);
 }
 
 INLINE void convolve_strips(const Strips *p, uint8_t *arena, int32_t begin, int32_t end,
                             Multiply *in_c) {
     const Geometry *g = &p->geometry;
+    int8_t *table = NULL;
+    /* In flash it would drive the weights out of the cache. */
+    if (p->table) {
+        table = (int8_t *)rows_out(arena, &p->scratch, 0) + p->table_at + TABLE_BYTES / 2;
+        memcpy(table - TABLE_BYTES / 2, p->table, TABLE_BYTES);
+    }
     for (int32_t y = begin, rows; y < end; y += rows) {
         rows = p->spans_rows ? rows_unwrapped(&p->out, y, end) : 1;
         const uint8_t *in = NULL, *skip = NULL;
@@ -127,7 +195,7 @@ INLINE void convolve_strips(const Strips *p, uint8_t *arena, int32_t begin, int3
             const uint8_t *patches =
                 p->scratch.slots ? gather_strip(p, arena, y + done / width, done % width, pixels)
                                  : in + done * p->patch_bytes;
-            multiply_strip(p, patches, out + at, skip ? skip + at : NULL, pixels, in_c);
+            multiply_strip(p, patches, out + at, skip ? skip + at : NULL, table, pixels, in_c);
         }
     }
 }

@@ -12,7 +12,7 @@ INLINE void copy_elements(uint8_t *to, int32_t to_step, const uint8_t *from, int
 KERNEL void copy_run(uint8_t *to, int32_t to_step, const uint8_t *from, int32_t from_step,
                      int32_t count, int32_t size) {
     if (to_step == 1 && from_step == 1)
-        memmove(to, from, (size_t)count * (size_t)size);
+        memcpy(to, from, (size_t)count * (size_t)size);
     else if (size == 1)
         copy_elements(to, to_step, from, from_step, count, 1);
     else if (size == 2)

@@ -25,6 +25,7 @@ typedef struct Target {
     /* Families of methods, up to a NULL; each ends in a row with no name. May be NULL. */
     const Method *const *methods;
     unsigned abilities; /* which methods may require */
+    bool transposes;    /* its methods take transposed convolutions as they are */
     bool has_cycles;    /* the emulator has a model of its core's timing */
     /* Whether this process can run its calls; NULL means always. */
     bool (*runs_here)(const struct Target *target);

@@ -87,7 +87,8 @@ int64_t conv_macs(const Node *node);
 /* If a conv is a dense layer that would save RAM by taking its input a row at a time, the rows that
  * the input was made in; else 1. */
 int32_t dense_input_rows(const Node *node);
-/* The rows that a resize reads. */
+/* The rows that a transposed conv reads, and those that a resize does. */
+Reach transposed_reach(const Window *window);
 Reach resize_reach(const Node *node);
 
 /* A quantised add or subtract is rescale(rescale((a - zero) << shift, a) +- rescale(...), out).

@@ -133,13 +133,17 @@ static void lower_dense_rows(Lowering *l, int32_t rows) {
     lower_write_whole(l, &f->out, ACCESS_RESULT);
 }
 
+Reach transposed_reach(const Window *window) {
+    int64_t span = (int64_t)(window->size[0] - 1) * window->dilation[0];
+    int32_t stride = window->stride[0], before = window->before[0];
+    return (Reach){1, stride, before - span + stride - 1, before};
+}
+
 static void lower_images(Lowering *l, Filtering *f) {
     const Tensor *x = l->node->inputs[0];
     const Window *w = &l->node->attributes.conv.window;
-    int64_t span = (int64_t)(w->size[0] - 1) * w->dilation[0];
     if (f->transposed)
-        lower_read(l, &f->in, x, x->shape.dim[1],
-                   (Reach){1, w->stride[0], w->before[0] - span + w->stride[0] - 1, w->before[0]});
+        lower_read(l, &f->in, x, x->shape.dim[1], transposed_reach(w));
     else
         lower_read_window(l, &f->in, x, w);
     lower_write(l, &f->out)->pixel_step = &f->out_step;

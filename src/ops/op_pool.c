@@ -1,9 +1,8 @@
 /* Pooling. */
-#include "ops/operators.h"
-#include "runtime/portable/pool.h"
+#include "ops/op_pool.h"
 
-DEFINE_LAYOUT(PoolFrame, POOL_FRAME_FIELDS)
-DEFINE_LAYOUT(Pooling, POOLING_FIELDS)
+#include "ops/operators.h"
+
 DEFINE_KERNEL(pool_max_f32, Pooling)
 DEFINE_KERNEL(pool_average_f32, Pooling)
 DEFINE_KERNEL(pool_long_average_f32, Pooling)
@@ -34,19 +33,11 @@ static bool infer_pool(const Inference *in) {
     return infer_moved(in, shape);
 }
 
-static void lower_pool(Lowering *l) {
+void lower_pooling(Lowering *l, Pooling *p) {
     const PoolAttributes *pool = &l->node->attributes.pool;
     const Window *w = &pool->window;
-    const Tensor *x = l->node->inputs[0], *y = l->node->outputs[0];
+    const Tensor *x = l->node->inputs[0];
     int32_t height = x->shape.dim[1], width = x->shape.dim[2];
-    if (w->size[0] == height && w->size[1] == width && !window_is_padded(w)) {
-        lower_global_pool(l);
-        return;
-    }
-    const Kernel *kernel = kernels[x->type][pool->kind];
-    if (kernel == &kernel_pool_average_f32 && (int64_t)w->size[0] * w->size[1] > LONG_WINDOW)
-        kernel = &kernel_pool_long_average_f32;
-    Pooling *p = lower_begin(l, kernel, y->shape.dim[1]);
     p->geometry = lower_geometry(l->node, w);
     p->frame = (PoolFrame){0, 0, height, width};
     if (pool->count_padding)
@@ -61,6 +52,21 @@ static void lower_pool(Lowering *l) {
     p->high = x->type == TYPE_F32 ? bounds.high : (float)int_bounds(l->node).high;
     lower_read_window(l, &p->in, x, w);
     lower_write(l, &p->out)->pixel_step = &p->out_step;
+}
+
+static void lower_pool(Lowering *l) {
+    const PoolAttributes *pool = &l->node->attributes.pool;
+    const Window *w = &pool->window;
+    const Tensor *x = l->node->inputs[0], *y = l->node->outputs[0];
+    if (w->size[0] == x->shape.dim[1] && w->size[1] == x->shape.dim[2] && !window_is_padded(w)) {
+        lower_global_pool(l);
+        return;
+    }
+    const Kernel *kernel = kernels[x->type][pool->kind];
+    if (kernel == &kernel_pool_average_f32 && (int64_t)w->size[0] * w->size[1] > LONG_WINDOW)
+        kernel = &kernel_pool_long_average_f32;
+    Pooling *p = lower_begin(l, kernel, y->shape.dim[1]);
+    lower_pooling(l, p);
     lower_work(l, (15 + 7.0 * w->size[0] * w->size[1]) * y->shape.dim[2] * p->channels);
 }
 

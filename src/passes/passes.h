@@ -18,7 +18,8 @@ typedef struct {
     int32_t hop; /* the frames that a stream takes a call; 0 for one, with a result for each */
     EdgeTypes input_types, output_types;
 
-    bool plain; /* only what a graph needs in order to run: the reference for validation */
+    bool plain;      /* only what a graph needs in order to run: the reference for validation */
+    bool transposes; /* the target is fast on transposed convolutions with plain weights */
     int32_t channel_multiple; /* dead channels go only as far as leaves a multiple of this */
     int32_t spare_bytes;      /* the largest tensor that a pass may add only to gain speed */
 } PassOptions;

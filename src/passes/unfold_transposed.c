@@ -7,6 +7,9 @@
 /* Where taps are fewer than the window's places, zeros fill in. They may grow the weights this
  * much. */
 enum { MOST_GROWTH = 2 };
+/* A target that takes them as they are has code for each phase, so it gains only while those are
+ * few. It does not keep their weights encoded. */
+enum { FEW_PHASES = 16 };
 
 /* Tap k lands on phase k * dilation % stride of the block k * dilation / stride further on. Each
  * channel gets one more tap, of zeros, for the places where none lands. */
@@ -44,6 +47,11 @@ static Tensor *unfold(Rewrite *r, const Node *node, Tensor **inputs) {
         !tensor_is_fixed(inputs[1]))
         return NULL;
     const Window *w = &node->attributes.conv.window;
+    const int64_t phases = size_mul(w->stride[0], w->stride[1]);
+    const bool *transposes = r->context;
+    if (*transposes && phases <= FEW_PHASES && !inputs[1]->encoding &&
+        (inputs[0]->type != TYPE_F32 || inputs[1]->type == TYPE_F32))
+        return NULL;
     const Shape in = inputs[0]->shape, out = node->outputs[0]->shape;
     Attributes attributes = node->attributes;
     Window *plain = &attributes.conv.window;
@@ -58,7 +66,6 @@ static Tensor *unfold(Rewrite *r, const Node *node, Tensor **inputs) {
         skipped[k] = w->before[k] - first * w->stride[k];
         if (plain->after[k] >= plain->size[k] || skipped[k] >= w->stride[k]) return NULL;
     }
-    const int64_t phases = size_mul(w->stride[0], w->stride[1]);
     if (size_mul(phases, size_mul(plain->size[0], plain->size[1])) >
         (int64_t)MOST_GROWTH * w->size[0] * w->size[1])
         return NULL;
@@ -82,6 +89,6 @@ static Tensor *unfold(Rewrite *r, const Node *node, Tensor **inputs) {
 
 const Graph *unfold_transposed(Region *region, const Graph *graph, const PassOptions *options,
                                Error *error) {
-    (void)options;
-    return rewrite_graph(region, graph, &(Rewriter){.rule = unfold}, NULL, error);
+    bool transposes = options->transposes;
+    return rewrite_graph(region, graph, &(Rewriter){.rule = unfold}, &transposes, error);
 }

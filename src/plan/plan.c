@@ -144,8 +144,9 @@ static Plan plan_level(Region *region, const Graph *graph, PlanOptions options, 
     Plan best = {0};
     options.level = level;
     Pass *trade = level == LEVEL_RAM ? sink_projections : unfold_transposed;
-    if (!options.plain) graph = trade(region, graph, &(PassOptions){0}, error);
-    PassOptions spending = {.spare_bytes = options.target->cache_bytes ? HOST_SPARE : DEVICE_SPARE};
+    PassOptions spending = {.transposes = options.target->transposes,
+                            .spare_bytes = options.target->cache_bytes ? HOST_SPARE : DEVICE_SPARE};
+    if (!options.plain) graph = trade(region, graph, &spending, error);
     if (graph && !options.plain && level == LEVEL_TIME)
         graph = hoist_projections(region, graph, &spending, error);
     if (graph) graph = split_long_sums(region, graph, &(PassOptions){0}, error);

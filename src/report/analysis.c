@@ -98,6 +98,7 @@ static void list_layers(Report *report, const Model *model, const LayerFigures *
         put_count(report, entry, "macc", layer->macc);
         if (!figures) continue;
         report_put(report, entry, "method", json_string(figures[i].method));
+        report_put(report, entry, "slow", json_boolean(figures[i].is_slow));
         put_count(report, entry, "executed_macs", figures[i].executed_macs);
         put_count(report, entry, "weights_bytes", figures[i].weights_bytes);
         put_count(report, entry, "live_bytes", figures[i].live_bytes);
@@ -123,7 +124,8 @@ static void print_layers(Report *report, const Model *model, const LayerFigures 
             TABLE_ADD(&table, count_cell(region, layer->params), count_cell(region, layer->macc),
                       share_text(region, (double)layer->macc, macc),
                       count_cell(region, figures[i].live_bytes),
-                      peak && figures[i].live_bytes == peak ? "peak" : "", figures[i].method);
+                      peak && figures[i].live_bytes == peak ? "peak" : "",
+                      figures[i].is_slow ? "portable (slow)" : figures[i].method);
         else
             TABLE_ADD(&table, count_cell(region, size_mul(shape_count(layer->output_shape),
                                                           type_size(layer->output_type))));
@@ -151,6 +153,17 @@ static void report_peak(Report *report, const Model *model, const LayerFigures *
     if (ranges.length)
         report_line(report, "Peak", "set by layer%s %s", json_array_size(list) > 1 ? "s" : "",
                     ranges.data);
+}
+
+static void report_slow(Report *report, const Model *model, const LayerFigures *figures) {
+    Text layers = text_new(report->region);
+    int count = 0;
+    for (int i = 0; i < model->layers.count; i++)
+        if (figures[i].is_slow)
+            text_format(&layers, "%s%d", count++ ? ", " : "", model->layers.items[i]->index);
+    if (count)
+        report_line(report, "Slow", "layer%s %s: no tuned kernel, and over %d%% of the time%s",
+                    count > 1 ? "s" : "", layers.data, SLOW_PERCENT, count > 1 ? " each" : "");
 }
 
 static void report_levels(Report *report, const Program *program) {
@@ -229,6 +242,7 @@ void report_analysis(Report *report, const Model *model, const Program *program,
     if (program) {
         report_needs(report, model, program);
         report_peak(report, model, figures, peak);
+        report_slow(report, model, figures);
         if (program->options.survey) report_levels(report, program);
     }
     report_put(report, report->json, "weights_missing",

@@ -37,10 +37,19 @@ static void name_methods(const Model *model, const Program *program, LayerFigure
     }
 }
 
+static void mark_slow(const Model *model, LayerFigures *rows) {
+    double total = 0;
+    for (int i = 0; i <= model->layers.count; i++) total += rows[i].cost;
+    for (int i = 0; i < model->layers.count; i++)
+        rows[i].is_slow =
+            strcmp(rows[i].method, "portable") == 0 && 100 * rows[i].cost > SLOW_PERCENT * total;
+}
+
 const LayerFigures *layer_figures(Region *region, const Model *model, const Program *program) {
     LayerFigures *rows = NEW_ARRAY(region, LayerFigures, model->layers.count + 1);
     program_walk(program, add_cost, &(Tally){model, program, rows});
     name_methods(model, program, rows);
+    if (!program->options.plain) mark_slow(model, rows);
     for (int s = 0; s < program->stages.count; s++) {
         const Stage *stage = &program->stages.items[s];
         for (int i = stage->first; i < stage->first + stage->count; i++) {

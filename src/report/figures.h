@@ -3,6 +3,8 @@
 
 #include "plan/program.h"
 
+enum { SLOW_PERCENT = 5 };
+
 typedef struct {
     int64_t executed_macs, weights_bytes;
     double cost;        /* estimated cycles */
@@ -11,6 +13,7 @@ typedef struct {
      * "portable", or "none" if it takes no step. */
     const char *method;
     double method_cost;
+    bool is_slow; /* it takes a portable kernel, and over SLOW_PERCENT of the program's time */
 } LayerFigures;
 
 /* The row of a step: the position of its main layer, or the count of layers if the compiler added

@@ -169,6 +169,14 @@ static Tensor *conv(Maker *m) {
         Shape shape = SHAPE(1, one_in(m, 4) ? pick(m, 2, 9) : 1, 1, pick(m, 1, 900));
         return make_conv(m, make_input(m, shape), &pixel, pick_channels(m), 1);
     }
+    /* The commonest layer, on an image that is large enough for methods with much working memory.
+     */
+    if (m->kind == CONV_PLAIN && !m->x && one_in(m, 8)) {
+        Window square = window_of(3, 3);
+        Shape shape = SHAPE(1, pick(m, 11, 16), pick(m, 17, 24), 4 * pick(m, 1, 12));
+        if (!one_in(m, 4)) window_pad_same(&square, shape.dim[1], shape.dim[2]);
+        return make_conv(m, make_input(m, shape), &square, pick(m, 2, 5), 1);
+    }
     if (m->kind == CONV_PLAIN)
         return make_conv(m, image(m, one_in(m, 2) ? 4 * pick(m, 1, 8) : pick(m, 1, 24)), NULL,
                          pick_channels(m), 1);
@@ -182,14 +190,20 @@ static Tensor *conv(Maker *m) {
 }
 
 static Tensor *transposed_conv(Maker *m) {
-    Tensor *x = image(m, pick(m, 1, 16));
+    int32_t groups = m->kind == CONV_PLAIN ? 1 : pick(m, 2, 4);
+    int32_t depth = m->kind == CONV_PLAIN     ? pick(m, 1, 16)
+                    : m->kind == CONV_GROUPED ? pick(m, 2, 8)
+                                              : 1;
+    int32_t each = m->kind == CONV_DEPTHWISE ? 1 : pick(m, 1, groups > 1 ? 6 : 20);
+    Tensor *x = image(m, groups * depth);
     Window w = window_of(pick(m, 1, 4), pick(m, 1, 4));
     for (int k = 0; k < 2; k++) {
         w.stride[k] = pick(m, 1, 3);
+        w.dilation[k] = 1 + one_in(m, 5);
         w.before[k] = pick(m, 0, (w.size[k] - 1) / 2);
-        w.after[k] = pick(m, 0, (w.size[k] - 1) / 2);
+        w.after[k] = pick(m, -1, (w.size[k] - 1) / 2);
     }
-    return filtered(m, OP_CONV_TRANSPOSE, x, w, pick(m, 1, 20), 1);
+    return filtered(m, OP_CONV_TRANSPOSE, x, w, groups * each, groups);
 }
 
 static Tensor *pool(Maker *m) {
@@ -444,7 +458,7 @@ static const struct {
     [OP_CONVERT] = {convert, 1},
     [OP_LOOKUP] = {lookup, 1},
     [OP_CONV] = {conv, CONV_GROUPED + 1},
-    [OP_CONV_TRANSPOSE] = {transposed_conv, 1},
+    [OP_CONV_TRANSPOSE] = {transposed_conv, CONV_GROUPED + 1},
     [OP_MATMUL] = {matmul, 1},
     [OP_POOL] = {pool, POOL_GLOBAL_AVERAGE + 1},
     [OP_RESIZE] = {resize, RESIZE_LINEAR + 1},

@@ -16,6 +16,8 @@ DEFINE_KERNEL(depthwise_dsp_i8, Lines)
 /* A routine that slides has code for each column of padding, and of a stride. The other has code
  * for each row. */
 enum { MOST_PADDING = 8, MOST_STRIDE = 4, MOST_HEIGHT = 16 };
+/* With more, each input channel is better taken as a group. */
+enum { MOST_MULTIPLIER = 8 };
 
 typedef struct {
     const Kernel *kernel;
@@ -34,7 +36,7 @@ static bool slides(const Window *w) {
 
 static bool helium_takes(const Window *w, const Filters *f) {
     return slides(w) && div_ceil(w->size[1], w->stride[1]) <= HELIUM_SUMS &&
-           f->taps <= HELIUM_TAPS && (f->floats || f->packed.scales_down);
+           f->taps <= HELIUM_TAPS && (f->floats || (f->packed.scales_down && f->sums_fit));
 }
 
 static bool fpu_takes(const Window *w, const Filters *f) {
@@ -55,10 +57,17 @@ static bool portable_takes(const Window *w, const Filters *f) {
 }
 
 /* As many whole blocks as fit, spread evenly. */
-static int32_t choose_group(int64_t bytes, int64_t pixels, int32_t channels, int32_t element) {
-    int64_t blocks = MAX(MIN(bytes / pixels / BLOCK_LANES / element, channels / BLOCK_LANES), 1);
-    int64_t groups = div_ceil(channels, blocks * BLOCK_LANES);
-    return (int32_t)round_up(div_ceil(channels, groups), BLOCK_LANES);
+static int32_t choose_group(int64_t elements, int32_t channels, int32_t block) {
+    int64_t blocks = MAX(MIN(elements / block, channels / block), 1);
+    int64_t groups = div_ceil(channels, blocks * block);
+    return (int32_t)round_up(div_ceil(channels, groups), block);
+}
+
+/* The fewest channels that a group may have. They fill the loop's lanes, and share no input channel
+ * with another group. The 3x3 loop has no lanes, and so takes any layer as one group. */
+static int32_t block_of(const Loop *loop, int32_t channels, int32_t multiplier) {
+    int32_t block = BLOCK_LANES * multiplier / (int32_t)common_divisor(BLOCK_LANES, multiplier);
+    return loop->generator == dsp_slide ? MIN(block, channels) : block;
 }
 
 /* Rows that are read in the tensor are not copied, but a short band has few of them. */
@@ -69,7 +78,8 @@ static Cost estimate(const Lines *p, const Loop *loop, double unit) {
     double row =
         places * g->out_width *
         (p->filters.depth * loop->multiply * unit + loop->result + 5.0 * (g->stride_x - 1));
-    double copy = groups * g->height * (50 + 8.0 * p->runs + 0.6 * p->pitch);
+    double copy = groups * g->height *
+                  (50 + 8.0 * p->runs + p->pitch * (p->multiplier > 1 ? 2.0 / p->element : 0.6));
     double start = places * loop->channel + 80 * groups + CODE_FETCH_CYCLES / 2;
     if (p->in_tensor)
         return (Cost){CODE_FETCH_CYCLES / 2 + start + copy, row + places * loop->channel / 4, 1};
@@ -81,7 +91,8 @@ static void lay_out(const Problem *problem, Lines *p) {
     int32_t group = p->filters.channels, pixel = group * p->element;
     p->margins = p->geometry.in_width > problem->geometry.in_width;
     p->margin = p->margins ? problem->geometry.pad_left * pixel : 0;
-    p->in_tensor = group == p->channels && p->geometry.dilation_y == 1 && !p->margins;
+    p->in_tensor =
+        group == p->channels && p->geometry.dilation_y == 1 && !p->margins && p->multiplier == 1;
     p->pitch = p->geometry.in_width * pixel;
     p->runs = group == p->channels ? 1 : problem->geometry.in_width;
 }
@@ -91,7 +102,10 @@ static bool choose(Problem *problem, const Loop *loop, Lines *p, Cost *cost) {
     const Window *window = &problem->window;
     int32_t channels = problem->conv.channels, element = type_size(problem->x->type);
     Filters f = filters_of(problem);
-    if (channels < BLOCK_LANES || !loop->takes(window, &f)) return false;
+    int32_t multiplier = channels / problem->conv.in_channels;
+    if (multiplier > MOST_MULTIPLIER || !loop->takes(window, &f)) return false;
+    int32_t block = block_of(loop, channels, multiplier);
+    if (channels < block) return false;
     Geometry g = problem->geometry;
     bool pads = loop->generator == dsp_windows;
     int64_t width = g.in_width + (pads ? (int64_t)window->before[1] + window->after[1] : 0);
@@ -99,13 +113,14 @@ static bool choose(Problem *problem, const Loop *loop, Lines *p, Cost *cost) {
     /* The 3x3 loop reaches all its rows from one pointer. */
     if (loop->generator == dsp_slide) allowed = MIN(allowed, RANGE_CORE);
     /* Narrow groups cost much less time here than narrow strips do in other convolutions. */
-    int32_t group = choose_group(problem->l->little_ram ? allowed / 4 : allowed, g.height * width,
-                                 channels, element);
+    int32_t bytes = problem->l->little_ram ? allowed / 4 : allowed;
+    int32_t group = choose_group(bytes / (g.height * width) / element, channels, block);
     if (size_mul(g.height * width, group * element) > MAX(tensor_bytes(problem->x), allowed))
         return false;
     if (pads) g.in_width = (int32_t)width, g.pad_left = 0;
     *p = (Lines){.geometry = g,
                  .channels = channels,
+                 .multiplier = multiplier,
                  .element = element,
                  .filters = {.channels = group, .depth = f.taps}};
     lay_out(problem, p);
@@ -144,7 +159,10 @@ static void lower(Problem *problem, const Method *method) {
     lower_read_window(l, &p->in, problem->x, &problem->window);
     lower_write(l, &p->out);
     int32_t run = problem->geometry.in_width * p->filters.channels * p->element / p->runs;
-    p->gather = mcu_gathering(problem, loop->generator, run, run, GATHER_BYTES);
+    p->gather = mcu_gathering(problem, loop->generator && p->multiplier == 1, run / p->multiplier,
+                              run, GATHER_BYTES);
+    if (loop->generator && p->multiplier > 1)
+        p->gather.routine = lower_routine(l, "INGOT_DSP", repeat_routine(l->region, p));
     lower_memory(l, &p->scratch, ACCESS_SCRATCH, (int64_t)p->geometry.height * p->pitch);
     Fit fit = {.region = l->region, .fused = mcu_core(problem)->fused};
     if (loop->generator) p->routine = lower_routine(l, loop->macro, loop->generator(&fit, p));
@@ -152,30 +170,34 @@ static void lower(Problem *problem, const Method *method) {
     l->call->specialise = !loop->generator && !problem->options->small_code;
 }
 
-#define LINES(name, handles, requires, ...)                                                      \
-    {                                                                                            \
-        name, OP_CONV, KIND(CONV_DEPTHWISE), (handles) | WITH_ANY_WINDOW, requires, cost, lower, \
-            &(const Loop) {                                                                      \
-            __VA_ARGS__                                                                          \
-        }                                                                                        \
+#define LINES(name, handles, requires, ...)                                                       \
+    {                                                                                             \
+        name, OP_CONV, KIND(CONV_DEPTHWISE) | KIND(CONV_MULTIPLIED), (handles) | WITH_ANY_WINDOW, \
+            requires, cost, lower, &(const Loop) {                                                \
+            __VA_ARGS__                                                                           \
+        }                                                                                         \
     }
 
-enum { ANY_INT8 = WITH_INT8 | WITH_WEIGHT_ZERO };
+enum { ANY_INT8 = WITH_INT8 | WITH_WEIGHT_ZERO, ANY_INT16 = WITH_INT16 | WITH_NARROW_SUMS };
 
 const Method mcu_depthwise[] = {
-    LINES("helium-lines", ANY_INT8, HAS_HELIUM, &kernel_depthwise_blocks_i8, helium_slide_i8,
+    LINES("helium-lines", ANY_INT8, HAS_HELIUM, &kernel_depthwise_blocks_i8, helium_slide_integers,
           "INGOT_HELIUM", helium_takes, 1, 3, 5),
+    LINES("helium-lines", ANY_INT16, HAS_HELIUM, &kernel_depthwise_blocks_i16,
+          helium_slide_integers, "INGOT_HELIUM", helium_takes, 1, 3, 5),
     LINES("helium-lines", WITH_FLOAT32, HAS_HELIUM, &kernel_depthwise_blocks_f32, helium_slide_f32,
           "INGOT_HELIUM_FLOAT", helium_takes, 0.7, 2, 5),
     LINES("dsp-3x3-lines", ANY_INT8, HAS_DSP | OWN_CODE, &kernel_depthwise_dsp_i8, dsp_slide,
           "INGOT_DSP", dsp_slide_takes, 1.35, 4, 45),
     LINES("dsp-lines", ANY_INT8, HAS_DSP | OWN_CODE, &kernel_depthwise_blocks_i8, dsp_windows,
           "INGOT_DSP", dsp_windows_takes, 2.9, 16, 15),
+    LINES("dsp-lines", ANY_INT16, HAS_DSP | OWN_CODE, &kernel_depthwise_blocks_i16, dsp_windows,
+          "INGOT_DSP", dsp_windows_takes, 2.9, 16, 15),
     LINES("fpu-lines", WITH_FLOAT32, HAS_FPU | OWN_CODE, &kernel_depthwise_blocks_f32, fpu_slide,
           "INGOT_FPU", fpu_takes, 2.5, 4, 60),
     LINES("c-lines", ANY_INT8, 0, &kernel_depthwise_blocks_i8, NULL, NULL, portable_takes, 1.5, 25,
           10),
-    LINES("c-lines", WITH_INT16, 0, &kernel_depthwise_blocks_i16, NULL, NULL, portable_takes, 1.5,
+    LINES("c-lines", ANY_INT16, 0, &kernel_depthwise_blocks_i16, NULL, NULL, portable_takes, 1.5,
           50, 10),
     LINES("c-lines", WITH_FLOAT32, 0, &kernel_depthwise_blocks_f32, NULL, NULL, portable_takes, 1.4,
           16, 10),

@@ -10,6 +10,17 @@ static int32_t result_of(const Filters *f, Factor factor, int64_t sum) {
     return clamp_i32(scaled, p->low - p->zero, p->high - p->zero) + p->zero;
 }
 
+/* `weight` is the sum of the weights' magnitudes. Sums of 64 bits meet a multiplier of 16. */
+static Channel int16_channel(const Filters *f, Factor factor, int64_t bias, int64_t weight) {
+    if (!factor.multiplier) return (Channel){.factor = {1 << 30, -1}, .constant = true};
+    if (!f->packed.narrow_sums)
+        factor.multiplier = (MIN(factor.multiplier, 0x7fff0000) + 0x8000) & ~0xffff;
+    return (Channel){.bias = (int32_t)(uint32_t)bias,
+                     .bias_high = (int32_t)(bias >> 32),
+                     .factor = factor,
+                     .magnitude = weight * -INT16_MIN};
+}
+
 static Channel study_channel(const Filters *f, int32_t index) {
     const int8_t *weights = (const int8_t *)tensor_data(f->weights) + (int64_t)index * f->taps;
     int64_t bias = f->bias ? element_get_int(f->bias->type, tensor_data(f->bias), index) : 0,
@@ -20,11 +31,7 @@ static Channel study_channel(const Filters *f, int32_t index) {
         *(weight > 0 ? &above : &below) += weight;
         channel.largest = MAX(channel.largest, abs(weight));
     }
-    if (f->int16s) {
-        channel.bias = saturate_i32(bias);
-        channel.magnitude = channel.bias == bias ? (above - below) * -INT16_MIN : INT64_MAX;
-        return channel;
-    }
+    if (f->int16s) return int16_channel(f, channel.factor, bias, above - below);
     bias -= f->packed.in_zero * (above + below);
     if (!channel.factor.multiplier) channel.factor.exponent = -1;
     int64_t least = bias + above * INT8_MIN + below * INT8_MAX,
@@ -59,11 +66,14 @@ static void study(const Problem *p, Filters *f) {
     f->packed.weight_zero = c->weights->quant.zero;
     f->packed.zero = p->y->quant.zero;
     f->channels = NEW_ARRAY(p->l->region, Channel, f->count);
-    f->packed.scales_down = true;
+    f->packed.narrow_sums = f->int16s && node->attributes.conv.narrow_sums;
+    f->packed.scales_down = f->sums_fit = true;
     for (int32_t i = 0; i < f->count; i++) {
-        f->channels[i] = study_channel(f, i);
-        f->overflows |= f->int16s && f->channels[i].magnitude > INT32_MAX;
-        f->packed.scales_down &= f->channels[i].factor.exponent < 0;
+        const Channel channel = f->channels[i] = study_channel(f, i);
+        f->packed.scales_down &= channel.factor.exponent < 0;
+        if (!f->int16s || f->packed.narrow_sums) continue;
+        f->overflows |= channel.magnitude > INT32_MAX || channel.bias_high != channel.bias >> 31;
+        f->sums_fit &= !f->overflows && channel.magnitude + llabs(channel.bias) <= INT32_MAX;
     }
 }
 
@@ -82,8 +92,14 @@ void filters_order(Filters *f, int32_t column, int32_t depth) {
     }
 }
 
+void filters_order_by_rows(Filters *f, int32_t depth) {
+    f->depth = f->packed.depth = depth;
+    f->order = NEW_ARRAY(f->l->region, int32_t, depth);
+    for (int32_t k = 0; k < depth; k++) f->order[k] = k < f->taps ? k : -1;
+}
+
 int32_t filters_weight(const Filters *f, int32_t channel, int32_t k) {
-    if (k >= f->depth || f->order[k] < 0) return 0;
+    if (k >= f->depth || f->order[k] < 0 || (f->int16s && f->channels[channel].constant)) return 0;
     return ((const int8_t *)tensor_data(f->weights))[(int64_t)channel * f->taps + f->order[k]] -
            f->packed.weight_zero;
 }
@@ -92,11 +108,19 @@ int32_t filters_channel(const Filters *f, int32_t group, int32_t i) {
     return MIN(i / group * group, f->count - group) + i % group;
 }
 
+/* The same, or -1 for a place that only fills up the last block of one of the `groups`. */
+static int32_t channel_at(const Filters *f, int32_t group, int32_t i) {
+    if (f->groups <= 1) return filters_channel(f, group, i);
+    int32_t share = f->count / f->groups;
+    return i % group < share ? i / group * share + i % group : -1;
+}
+
 static void pack_floats(Filters *f, int32_t group, int32_t places) {
     int64_t count = round_up(places, BLOCK_LANES) * (f->depth + 1);
     float *packed = NEW_ARRAY(f->l->region, float, count);
     for (int32_t i = 0; i < places; i++) {
-        int32_t channel = filters_channel(f, group, i);
+        int32_t channel = channel_at(f, group, i);
+        if (channel < 0) continue;
         const float *weights = (const float *)tensor_data(f->weights) + (int64_t)channel * f->taps;
         float *lane = packed + (int64_t)(i - i % BLOCK_LANES) * (f->depth + 1) + i % BLOCK_LANES;
         lane[0] = f->bias ? ((const float *)tensor_data(f->bias))[channel] : 0;
@@ -111,7 +135,8 @@ static void pack_bytes(Filters *f, int32_t group, int32_t places, int32_t chunk)
     int8_t *packed = NEW_ARRAY(f->l->region, int8_t, count);
     int32_t *scales = NEW_ARRAY(f->l->region, int32_t, 3 * lanes);
     for (int32_t i = 0; i < places; i++) {
-        int32_t channel = filters_channel(f, group, i), lane = i % BLOCK_LANES;
+        int32_t channel = channel_at(f, group, i), lane = i % BLOCK_LANES;
+        if (channel < 0) continue;
         int8_t *block = packed + (int64_t)(i - lane) * f->depth;
         for (int32_t k = 0; k < f->depth; k++) {
             int32_t first = k - k % chunk, length = MIN(chunk, f->depth - first);
@@ -129,6 +154,12 @@ static void pack_bytes(Filters *f, int32_t group, int32_t places, int32_t chunk)
 void filters_pack_blocks(Filters *f, int32_t group, int32_t chunk) {
     if (!group) group = f->count;
     int32_t places = (int32_t)round_up(f->count, group);
+    if (f->groups > 1) {
+        group = (int32_t)round_up(f->count / f->groups, BLOCK_LANES);
+        places = group * f->groups;
+        f->group_bytes = group * (f->floats ? 4 * (f->depth + 1) : f->depth);
+        f->group_scales = f->floats ? 0 : 3 * group;
+    }
     if (f->floats)
         pack_floats(f, group, places);
     else

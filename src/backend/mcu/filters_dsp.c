@@ -1,7 +1,7 @@
 /* Packing for the DSP extension, and the proofs that its short requantisation is exact. */
 #include "backend/mcu/filters.h"
 #include "base/arithmetic.h"
-#include "runtime/mcu/dsp.h"
+#include "runtime/mcu/winograd.h"
 
 /* Past this, the addend with its zero point would leave no room for the product. */
 enum { LONGEST_SHIFT = 23 };
@@ -69,7 +69,8 @@ static void pack_channel(const Filters *f, int32_t channel, bool paired, bool si
             bias -= (uint32_t)(256 * 129 * (w[0] + w[2]) - w[1] - w[3]);
         } else {
             for (int i = 0; i < 4; i++)
-                *word |= (uint32_t)(uint8_t)(w[i] + f->packed.weight_zero) << 8 * i;
+                *word |= (uint32_t)(uint8_t)(w[i] + f->packed.weight_zero)
+                         << 8 * (f->int16s ? i % 2 * 2 + i / 2 : i);
         }
     }
     words[0] = bias;
@@ -79,24 +80,51 @@ void filters_pack_dsp(Filters *f) {
     int32_t form = f->packed.form;
     bool paired = form & DSP_PAIRED;
     int32_t bits = paired ? DSP_PAIRED_BITS : DSP_SPLIT_BITS, most = form & DSP_DENSE ? 4 : 2;
-    bool shared = share_one_scale(f, bits);
+    int32_t share = f->count / MAX(f->groups, 1);
+    bool shared = !f->int16s && share_one_scale(f, bits);
     int64_t summed = 1 + div_ceil(f->depth, 4), each = summed + (shared ? 0 : DSP_SCALE_WORDS);
     uint32_t *words = NEW_ARRAY(f->l->region, uint32_t, each * f->count);
     for (int32_t i = 0; i < f->count; i++) {
         const Channel *c = &f->channels[i];
-        int32_t lane = i % most, lanes = MIN(most, f->count - (i - lane));
+        int32_t lane = i % share % most, lanes = MIN(most, share - (i % share - lane));
         uint32_t *group = words + (i - lane) * each;
         pack_channel(f, i, paired, c->constant && !shared, group + lane, lanes);
         if (shared) continue;
-        Scale scale = c->constant ? constant_scale(c, 1) : scale_of(f, c, bits);
+        Scale scale = f->int16s ? (Scale){c->factor.multiplier, c->factor.exponent, c->bias_high}
+                      : c->constant ? constant_scale(c, 1)
+                                    : scale_of(f, c, bits);
         memcpy(group + summed * lanes + lane * DSP_SCALE_WORDS, &scale, sizeof scale);
     }
+    f->group_bytes = saturate_i32(4 * each * share);
     f->packed.weights = lower_constant_aligned(f->l, TYPE_I32, words, each * f->count, 8);
     if (paired) f->packed.weight_zero = 0;
     if (!shared) return;
     Scale scale = scale_of(f, &f->channels[0], bits);
     f->packed.scales = lower_constant(
         f->l, TYPE_I32, region_copy(f->l->region, &scale, sizeof scale), DSP_SCALE_WORDS);
+}
+
+/* The transforms scale each sum by four, as the split form does. */
+int32_t filters_pack_winograd(Filters *f) {
+    int32_t depth = f->weights->shape.dim[3];
+    int64_t each = WINOGRAD_HEAD + f->taps / 4;
+    uint32_t *packed = NEW_ARRAY(f->l->region, uint32_t, each * f->count);
+    filters_order_by_rows(f, f->taps);
+    for (int32_t i = 0; i < f->count; i++) {
+        const Channel *c = &f->channels[i];
+        uint32_t *head = packed + i * each;
+        Scale scale = c->constant ? constant_scale(c, 1) : scale_of(f, c, DSP_SPLIT_BITS);
+        memcpy(head, &scale, sizeof scale);
+        head[DSP_SCALE_WORDS] = c->constant ? 0 : (uint32_t)c->bias << DSP_SPLIT_BITS;
+        int8_t *weights = (int8_t *)(head + WINOGRAD_HEAD);
+        for (int32_t k = 0; k < f->taps; k++) {
+            int32_t pair = k % depth / 4 * 2 + k % 2;
+            weights[pair * 2 * WINOGRAD_TAPS + winograd_weight_at(k / depth, k % 4 / 2)] =
+                (int8_t)((c->constant ? 0 : filters_weight(f, i, k)) + f->packed.weight_zero);
+        }
+    }
+    f->packed.weights = lower_constant_aligned(f->l, TYPE_I32, packed, each * f->count, 8);
+    return (int32_t)(4 * each);
 }
 
 /* A depthwise channel is scaled through its weights, which must stay within an int16. */
@@ -108,8 +136,9 @@ bool filters_suit_dsp_slide(const Filters *f) {
     return filters_dsp_form(f) >= 0;
 }
 
-/* It doubles each sum. */
+/* It doubles each sum of int8. */
 bool filters_suit_dsp_windows(const Filters *f) {
+    if (f->int16s) return f->sums_fit && f->packed.scales_down;
     for (int32_t i = 0; i < f->count; i++)
         if (f->channels[i].magnitude > INT32_MAX / 2) return false;
     return f->packed.scales_down;

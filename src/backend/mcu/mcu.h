@@ -16,6 +16,7 @@ typedef struct {
 
 extern const Method mcu_convs[], mcu_depthwise[], mcu_pairs[], mcu_pools[];
 extern const Method mcu_activations[], mcu_runs[], mcu_vectors[], mcu_cells[], mcu_products[];
+extern const Method mcu_winograd[], mcu_image_pools[], mcu_tables[], mcu_resizes[], mcu_fitted[];
 extern const Method *const mcu_methods[];
 
 const Core *mcu_core(const Problem *p);

@@ -1,50 +1,49 @@
-/* Int8 pools whose window lies inside the image, and is small or covers it all. */
+/* Pools whose window slides. Small windows inside an int8 image have routines. */
 #include "runtime/mcu/pool.h"
 #include "backend/mcu/mcu.h"
 #include "backend/mcu/thumb/routines.h"
+#include "base/arithmetic.h"
+#include "ops/op_pool.h"
 
 DEFINE_LAYOUT(SmallPool, SMALL_POOL_FIELDS)
 DEFINE_KERNEL(pool_small_i8, SmallPool)
-DEFINE_LAYOUT(ImageSum, IMAGE_SUM_FIELDS)
-DEFINE_KERNEL(sum_image_i8, ImageSum)
+DEFINE_LAYOUT(WindowPool, WINDOW_POOL_FIELDS)
+DEFINE_KERNEL(pool_windows, WindowPool)
 
-/* Over all axes but the last. */
-static Cost image_sum_estimate(const Tensor *x) {
-    return (Cost){CODE_FETCH_CYCLES / 4 + 6.0 * shape_last(x->shape),
-                  3.0 * tensor_bytes(x) / shape_rows(x->shape), 1};
+static int32_t window_lanes(const Tensor *x) {
+    int32_t channels = shape_last(x->shape);
+    return x->type == TYPE_I8 && channels >= TAP_BYTE_LANES ? TAP_BYTE_LANES
+                                                            : min_i32(channels, TAP_LANES);
 }
 
-static double image_sum_cost(Problem *p, const Method *method) {
+static Cost windows_estimate(const Problem *p) {
+    int32_t lanes = window_lanes(p->x);
+    bool largest = p->kind == POOL_MAX, words = p->x->type == TYPE_I8 && lanes % 4 == 0;
+    double tap = (words ? 1.2 : largest ? 5 : 2.5) + 6.0 / lanes;
+    double element = (largest ? 4 : 16) + tap * p->geometry.height * p->geometry.width;
+    double pixel = 50 + element * shape_last(p->y->shape);
+    return (Cost){CODE_FETCH_CYCLES / 2, 100 + pixel * p->geometry.out_width, 1};
+}
+
+static double windows_cost(Problem *p, const Method *method) {
     (void)method;
-    int32_t rows = shape_rows(p->x->shape);
-    if (shape_last(p->x->shape) % BLOCK_LANES || rows == 1) return DECLINED;
-    return cost_of_rows(image_sum_estimate(p->x), rows);
+    const Geometry *g = &p->geometry;
+    if (MIN(g->height, g->in_height) > TALLEST_POOL ||
+        (p->kind == POOL_AVERAGE && (int64_t)g->height * g->width > BYTES_IN_16_BITS))
+        return DECLINED;
+    return cost_of_rows(windows_estimate(p), p->y->shape.dim[1]);
 }
 
-static void lower_image_sum(Problem *problem, const Method *method) {
+static void lower_windows(Problem *problem, const Method *method) {
     (void)method;
     Lowering *l = problem->l;
-    const Node *node = problem->node;
-    const Tensor *x = problem->x;
-    int32_t channels = shape_last(x->shape), rows = shape_rows(x->shape),
-            count = tensor_bytes(x) / channels, zero = node->op == OP_POOL ? 0 : x->quant.zero;
-    ImageSum *p = lower_begin(l, &kernel_sum_image_i8, rows);
-    *p = (ImageSum){.height = rows,
-                    .width = count / rows,
-                    .channels = channels,
-                    .offset = (int32_t)((uint32_t)(INT8_MIN - zero) * (uint32_t)count)};
-    lower_read_rows(l, &p->in, x, false);
-    lower_memory(l, &p->sums, ACCESS_SUMS, 4 * (int64_t)channels);
-    lower_write_whole(l, &p->out, ACCESS_RESULT);
-    l->call->cost = image_sum_estimate(x);
-    if (node->op == OP_REDUCE) {
-        p->requant = lower_requant(l, node, reduce_factor(node));
-        return;
-    }
-    p->count = count;
-    p->origin = node->attributes.pool.was_unsigned ? INT8_MIN : 0;
-    p->requant.low = int_bounds(node).low;
-    p->requant.high = int_bounds(node).high;
+    WindowPool *p = lower_begin(l, &kernel_pool_windows, problem->y->shape.dim[1]);
+    lower_pooling(l, &p->pooling);
+    p->size = type_size(problem->x->type);
+    p->kind = problem->kind == POOL_MAX ? POOLS_MAX : POOLS_SUM;
+    p->lanes = window_lanes(problem->x);
+    l->call->cost = windows_estimate(problem);
+    l->call->specialise = true;
 }
 
 typedef struct {
@@ -107,9 +106,8 @@ const Method mcu_pools[] = {
     SMALL("helium-pool", HAS_HELIUM, helium_pool, "INGOT_HELIUM", 1, 0.5),
     SMALL("dsp-pool", HAS_DSP | OWN_CODE, dsp_pool, "INGOT_DSP", 3, 1),
     SMALL("c-pool", 0, NULL, NULL, 8, 3),
-    {"image-sum", OP_POOL, KIND(POOL_GLOBAL_AVERAGE), WITH_INT8, .cost = image_sum_cost,
-     .lower = lower_image_sum},
-    {"image-sum", OP_REDUCE, KIND(REDUCE_SUM) | KIND(REDUCE_MEAN), WITH_INT8,
-     .cost = image_sum_cost, .lower = lower_image_sum},
+    {"c-windows", OP_POOL, KIND(POOL_MAX) | KIND(POOL_AVERAGE),
+     WITH_INT8 | WITH_INT16 | WITH_FLOAT32 | WITH_ANY_WINDOW, OWN_CODE, .cost = windows_cost,
+     .lower = lower_windows},
     {0},
 };

@@ -10,7 +10,7 @@ static const Core fusing = {.fused = true, .tile_pixels = 2, .int_cost = 4, .flo
 #define MCU(name_, description_, isa_, core, abilities_)                       \
     .name = name_, .description = description_, .isa = isa_, .details = &core, \
     .abilities = KEEPS_ENCODINGS | (abilities_), .methods = mcu_methods,       \
-    .default_level = LEVEL_BALANCED, .alignment = 4, .channel_multiple = 4
+    .default_level = LEVEL_BALANCED, .alignment = 4, .channel_multiple = 4, .transposes = true
 
 static const Target chips[] = {
     {MCU("generic", "portable C, planned for a small device", "scalar", plain, 0),

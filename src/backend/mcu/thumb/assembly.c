@@ -88,8 +88,12 @@ const char *cursor_next(Assembly *a, Cursor *cursor, int32_t offset, int32_t ste
 
 void op_count_down(Assembly *a, Counter counter, int label) {
     if (counter.spilled) op(a, "ldr r%d, [sp, #%d]", counter.reg, counter.slot);
-    op(a, "subs r%d, #1", counter.reg);
-    if (counter.spilled) op(a, "str r%d, [sp, #%d]", counter.reg, counter.slot);
+    if (counter.pointer) {
+        op(a, "cmp r%d, r%d", counter.reg, counter.pointer);
+    } else {
+        op(a, "subs r%d, #1", counter.reg);
+        if (counter.spilled) op(a, "str r%d, [sp, #%d]", counter.reg, counter.slot);
+    }
     op(a, "bne %db", label);
 }
 
@@ -114,8 +118,8 @@ void repeat_range(Assembly *a, const Repeat *repeat, int32_t first, int32_t end)
     int32_t turns = (end - first) / length, starts[MAX_CURSORS], count = 0;
     for (; count < MAX_CURSORS && cursors[count]; count++) starts[count] = cursors[count]->at;
     Counter counter = repeat->counter;
-    op_move(a, counter.reg, turns);
-    if (counter.spilled) op(a, "str r%d, [sp, #%d]", counter.reg, counter.slot);
+    if (!counter.pointer) op_move(a, counter.reg, turns);
+    if (!counter.pointer && counter.spilled) op(a, "str r%d, [sp, #%d]", counter.reg, counter.slot);
     int label = op_label(a);
     for (int32_t i = 0; i < length; i++) repeat->emit(repeat->context, first + i);
     for (int i = 0; i < count; i++) {

@@ -57,11 +57,13 @@ const char *cursor_at(Assembly *a, Cursor *cursor, int32_t offset);
 /* The same for a vector instruction, when the next access will be `step` further on. */
 const char *cursor_next(Assembly *a, Cursor *cursor, int32_t offset, int32_t step);
 
-/* Counts a loop's turns in `reg`; or, if `spilled`, in `slot`, using `reg` only for a moment. */
+/* Counts a loop's turns in `reg`; or, if `spilled`, in `slot`, using `reg` only for a moment.
+ * With a `pointer`, nothing is counted: the slot holds the address at which that register ends. */
 typedef struct {
     int reg;
     bool spilled;
     Slot slot;
+    int pointer; /* 0 for none */
 } Counter;
 
 /* Branches back to `label` until the count runs out. */

@@ -15,6 +15,45 @@ void clamp_register(Assembly *a, int reg, int32_t shift, int32_t low, int32_t hi
     if (high < INT8_MAX) clamp_to(a, reg, "gt", high);
 }
 
+void finish_register(Assembly *a, const McuFilters *f, int sum, int bits, int32_t shift,
+                     int spare) {
+    bool keeps_negatives = f->low < f->zero;
+    if (keeps_negatives) op(a, "asr r%d, r%d, #31", spare, sum);
+    op(a, "smmla r%d, r%d, r%d, r%d", sum, sum, SCALE_MULTIPLIER, SCALE_ADDEND);
+    if (keeps_negatives) op(a, "add r%d, r%d, r%d, lsl #%d", sum, sum, spare, bits - 1);
+    if (!shift) op(a, "asr r%d, r%d, r%d", sum, sum, SCALE_SHIFT);
+    clamp_register(a, sum, shift, f->low, f->high);
+}
+
+/* The multiplier is at least 2^30, so its double is short by 2^32, and adding the sum itself makes
+ * up for that. Sums of 64 bits round only once. */
+void finish_register_i16(Assembly *a, const McuFilters *f, int sum, int twice, int shift,
+                         int spare) {
+    op(a, "smmla%s r%d, r%d, r%d, r%d", f->narrow_sums ? "r" : "", sum, sum, twice, sum);
+    if (f->narrow_sums && f->low < 0) op(a, "add r%d, r%d, r%d, asr #31", sum, sum, sum);
+    op(a, "asrs r%d, r%d, r%d", sum, sum, shift);
+    op(a, "adds r%d, #1", sum);
+    op(a, f->low ? "ssat r%d, #16, r%d, asr #1" : "usat r%d, #15, r%d, asr #1", sum, sum);
+    for (int above = 0; above < 2; above++) {
+        if (above ? f->high == INT16_MAX : !f->low || f->low == INT16_MIN) continue;
+        op_move(a, spare, above ? f->high : f->low);
+        op(a, "cmp r%d, r%d", sum, spare);
+        op(a, "it %s", above ? "gt" : "lt");
+        op(a, "mov%s r%d, r%d", above ? "gt" : "lt", sum, spare);
+    }
+}
+
+void clamp_vector_i16(Assembly *a, int vector, int spare, int temporary, int32_t low,
+                      int32_t high) {
+    for (int above = 0; above < 2; above++) {
+        if (above ? high == INT16_MAX : low == INT16_MIN) continue;
+        op_move(a, temporary, above ? high : low);
+        op(a, "vdup.32 q%d, r%d", spare, temporary);
+        op(a, "%s.s32 q%d, q%d, q%d", above ? "vmin" : "vmax", vector, vector, spare);
+    }
+    op(a, "vqmovnb.s32 q%d, q%d", vector, vector);
+}
+
 static void clamp_lanes(Assembly *a, const char *name, int vector, int spare, int32_t bound) {
     op(a, "%s.i32 q%d, #%d", bound < 0 ? "vmvn" : "vmov", spare, bound < 0 ? ~bound : bound);
     op(a, "%s.s32 q%d, q%d, q%d", name, vector, vector, spare);

@@ -1,4 +1,4 @@
-/* Int8 routines for the DSP extension. runtime/mcu/dsp.h has the arithmetic and the packing.
+/* Integer routines for the DSP extension. runtime/mcu/dsp.h has the arithmetic and the packing.
  *
  * They are scheduled for a Cortex-M4, where a load that follows a load takes one cycle and not two,
  * and sized for a flash cache of 1 KiB. */
@@ -8,16 +8,10 @@
 #include "base/arithmetic.h"
 
 /* Of a tile's epilogue. Its sums are in r0 upward. */
-enum { MULTIPLIER = 8, ADDEND = 9, SHIFT = 10, SIGN = 11 };
+enum { MULTIPLIER = SCALE_MULTIPLIER, EXPONENT = 9, SIGN = 11, TABLE = 10 };
 
 static bool keeps_negatives(const McuFilters *f) {
     return f->low < f->zero;
-}
-
-/* The shift is `shift` if that is known, and otherwise in a register. */
-static void shift_and_clamp(Assembly *a, const McuFilters *f, int sum, int32_t shift, int reg) {
-    if (!shift) op(a, "asr r%d, r%d, r%d", sum, sum, reg);
-    clamp_register(a, sum, shift, f->low, f->high);
 }
 
 /* A tile keeps pixel i of channel c in register i * lanes + c. The weights follow, then the inputs.
@@ -25,7 +19,7 @@ static void shift_and_clamp(Assembly *a, const McuFilters *f, int sum, int32_t s
 typedef struct {
     Assembly a;
     const Strips *p;
-    bool paired, dense;
+    bool paired, dense, int16s;
     int32_t pixels, lanes;
     int weights_at, inputs_at, inputs;
     int constant; /* the register with the paired form's mask or the weights' offset, or 0 */
@@ -114,32 +108,48 @@ static int32_t step_instructions(const Tile *t) {
 static int32_t epilogue_instructions(const Tile *t) {
     const McuFilters *f = &t->p->filters;
     int32_t each = 4 + !t->paired + 2 * keeps_negatives(f) + 3 * (f->low > INT8_MIN) +
-                   3 * (f->high < INT8_MAX);
+                   3 * (f->high < INT8_MAX) + (t->p->table != NULL);
+    if (t->int16s)
+        each = 5 + f->narrow_sums + 4 * (f->low && f->low > INT16_MIN) + 4 * (f->high < INT16_MAX);
     return t->pixels * t->lanes * each + 3 * t->lanes + 24;
 }
 
-static void sum_tile(Tile *t) {
-    Assembly *a = &t->a;
-    const McuFilters *f = &t->p->filters;
-    int32_t steps = t->dense ? f->depth / 4 : (f->depth + 3) / 4, last = (t->pixels - 1) * t->lanes;
+static int32_t whole_steps(const Tile *t) {
+    return (t->p->filters.depth + (t->dense ? 0 : 3)) / 4;
+}
+
+/* With no register to count in, the loop over the depth runs until the weights reach an address. */
+static Repeat plan_steps(Tile *t) {
     int free_end = t->constant ? t->constant : IP;
     t->inputs = MIN(free_end - t->inputs_at, t->pixels > 1 ? t->pixels : 2);
     bool spare = t->inputs_at + t->inputs < free_end;
     Repeat repeat = {t->dense ? dense_step : wide_step,
                      t,
                      (CACHED_INSTRUCTIONS - epilogue_instructions(t)) / step_instructions(t),
-                     {spare ? free_end - 1 : t->weights_at, !spare, SLOT_TURNS},
+                     {spare ? free_end - 1 : t->weights_at, !spare, SLOT_TURNS, spare ? 0 : LR},
                      {&t->in, &t->weights}};
     if (t->pixels == 1 && !t->dense) repeat.most = 4;
+    int32_t looped = whole_steps(t) - repeat_lead(&repeat, whole_steps(t));
+    if (looped && !spare) {
+        op_add(&t->a, 0, LR, looped * t->weights.stride);
+        op(&t->a, "str r0, [sp, #%d]", SLOT_TURNS);
+    }
+    return repeat;
+}
+
+static void sum_tile(Tile *t, const Repeat *repeat) {
+    Assembly *a = &t->a;
+    const McuFilters *f = &t->p->filters;
+    int32_t steps = whole_steps(t), last = (t->pixels - 1) * t->lanes;
     if (t->constant)
         op_move(a, t->constant,
                 (int32_t)(t->paired ? 0xff00ff00u : (uint16_t)-f->weight_zero * 0x10001u));
     for (int c = 0; c < t->lanes; c++)
         op(a, "ldr r%d, %s", last + c, cursor_at(a, &t->weights, 4 * c));
-    t->fresh = repeat_lead(&repeat, steps) > 0;
+    t->fresh = repeat_lead(repeat, steps) > 0;
     for (int sum = 0; sum < last && !t->fresh; sum++)
         op(a, "mov r%d, r%d", sum, last + sum % t->lanes);
-    repeat_range(a, &repeat, 0, steps);
+    repeat_range(a, repeat, 0, steps);
     if (t->dense && f->depth % 4) dense_step(t, steps);
 }
 
@@ -153,21 +163,28 @@ static int32_t requantize_tile(Tile *t) {
     for (int c = 0; c < t->lanes; c++) {
         for (int i = 0; i < DSP_SCALE_WORDS && !f->scales; i++, offset += 4)
             op(a, "ldr r%d, %s", MULTIPLIER + i, cursor_at(a, &t->weights, offset));
+        if (t->int16s) {
+            op(a, "lsl r%d, r%d, #1", MULTIPLIER, MULTIPLIER);
+            op(a, "mvn r%d, r%d", EXPONENT, EXPONENT);
+            for (int sum = c; sum < t->weights_at; sum += t->lanes)
+                finish_register_i16(a, f, sum, MULTIPLIER, EXPONENT, SIGN);
+            continue;
+        }
         for (int sum = c; sum < t->weights_at; sum += t->lanes) {
             if (!t->paired) op(a, "lsls r%d, r%d, #%d", sum, sum, bits);
-            if (keeps_negatives(f)) op(a, "asr r%d, r%d, #31", SIGN, sum);
-            op(a, "smmla r%d, r%d, r%d, r%d", sum, sum, MULTIPLIER, ADDEND);
-            if (keeps_negatives(f)) op(a, "add r%d, r%d, r%d, lsl #%d", sum, sum, SIGN, bits - 1);
-            shift_and_clamp(a, f, sum, f->scales ? f->scales[2] : 0, SHIFT);
+            finish_register(a, f, sum, bits, f->scales ? f->scales[2] : 0, SIGN);
         }
     }
     return offset;
 }
 
 static void store_tile(Tile *t, Cursor *out) {
+    int32_t size = 1 + t->int16s;
+    for (int sum = 0; sum < t->weights_at && t->p->table; sum++)
+        op(&t->a, "ldrb r%d, [r%d, r%d]", sum, TABLE, sum);
     for (int sum = 0; sum < t->weights_at; sum++)
-        op(&t->a, "strb r%d, %s", sum,
-           cursor_at(&t->a, out, sum / t->lanes * t->p->out_bytes + sum % t->lanes));
+        op(&t->a, "str%c r%d, %s", " bh"[size], sum,
+           cursor_at(&t->a, out, sum / t->lanes * t->p->out_bytes + sum % t->lanes * size));
 }
 
 static void multiply_group(void *context, int32_t lanes) {
@@ -179,28 +196,28 @@ static void multiply_group(void *context, int32_t lanes) {
     t->in = (Cursor){IP, RANGE_CORE, t->dense ? 4 : 8, 0};
     t->weights = (Cursor){LR, RANGE_CORE, 4 * lanes, 0};
     Cursor out = {8, RANGE_CORE, 0, 0};
+    Repeat repeat = plan_steps(t);
     op(a, "ldr r12, [sp, #%d]", SLOT_IN);
     if (t->dense) {
-        sum_tile(t);
+        sum_tile(t, &repeat);
         cursor_move(a, &t->weights, requantize_tile(t));
         op(a, "ldr r8, [sp, #%d]", SLOT_OUT);
         store_tile(t, &out);
         return;
     }
     op(a, "ldr r8, [sp, #%d]", SLOT_OUT);
-    op(a, "ldr r9, [sp, #%d]", SLOT_COUNT);
     int label = op_label(a);
     op(a, "str r8, [sp, #%d]", SLOT_AT);
-    op(a, "str r9, [sp, #%d]", SLOT_LEFT);
-    sum_tile(t);
+    sum_tile(t, &repeat);
     int32_t bytes = requantize_tile(t);
+    if (t->p->table) op(a, "ldr r%d, [sp, #%d]", TABLE, assembly_extra(a));
     op(a, "ldr r8, [sp, #%d]", SLOT_AT);
-    op(a, "ldr r9, [sp, #%d]", SLOT_LEFT);
+    op(a, "ldr r9, [sp, #%d]", SLOT_COUNT);
     store_tile(t, &out);
     cursor_move(a, &out, t->pixels * t->p->out_bytes);
     cursor_move(a, &t->in, t->pixels * t->p->patch_bytes);
     cursor_move(a, &t->weights, 0);
-    op_count_down(a, (Counter){.reg = 9}, label);
+    op_count_down(a, (Counter){.reg = 9, .pointer = IP}, label);
     cursor_move(a, &t->weights, bytes);
 }
 
@@ -210,10 +227,16 @@ const char *dsp_multiply(const Fit *fit, const Strips *p) {
               .p = p,
               .paired = f->form & DSP_PAIRED,
               .dense = f->form & DSP_DENSE,
+              .int16s = f->form & DSP_INT16,
               .pixels = fit->pixels};
     if (t.paired ? t.dense : f->weight_zero != 0) t.constant = 11;
     op(&t.a, "mov r14, r2");
-    loop_groups(&t.a, f->channels, t.dense ? 4 : 2, 1, multiply_group, &t);
+    /* The count becomes the end of the patches. */
+    if (!t.dense) {
+        op_move(&t.a, 2, t.pixels * p->patch_bytes);
+        op(&t.a, "mla r3, r3, r2, r0");
+    }
+    loop_groups(&t.a, f->channels, t.dense ? 4 : 2, 1 + t.int16s, multiply_group, &t);
     return assembly_end(&t.a);
 }
 
@@ -248,20 +271,23 @@ static void finish_output(Slider *s, int sum, int32_t x) {
         op(a, "it lt");
         op(a, "sublt r%d, #%d", sum, 1 << (f->form - 1));
     }
-    shift_and_clamp(a, f, sum, common_shift(s->p), 8);
+    int32_t shift = common_shift(s->p);
+    if (!shift) op(a, "asr r%d, r%d, r8", sum, sum);
+    clamp_register(a, sum, shift, f->low, f->high);
     op(a, "strb r%d, %s", sum, slider_out(s, x));
 }
 
 static void depthwise_column(Slider *s, int32_t column) {
     Assembly *a = &s->a;
-    if (slider_inside(s, column)) {
+    int32_t zero = s->p->filters.in_zero;
+    bool inside = slider_inside(s, column);
+    if (inside) {
         op(a, "ldrsb r2, %s", slider_in(s, column, 0));
         op(a, "ldrsb r3, %s", slider_in(s, column, 1));
         op(a, "pkhbt r2, r2, r3, lsl #16");
         op(a, "ldrsb r3, %s", slider_in(s, column, 2));
     } else {
-        op_move(a, 3, s->p->filters.in_zero);
-        op(a, "pkhbt r2, r3, r3, lsl #16");
+        op(a, "%s r2, #%d", zero < 0 ? "mvn" : "mov", (zero < 0 ? ~zero : zero) * 0x10001);
     }
     /* An output ends before the next begins in its register. */
     for (int kx = 2; kx >= 0; kx--) {
@@ -269,7 +295,8 @@ static void depthwise_column(Slider *s, int32_t column) {
         if (x < 0) continue;
         int sum = x % s->accumulators;
         op(a, "smlad r%d, r2, r%d, r%d", sum, 4 + kx, kx ? sum : 9);
-        op(a, "smlab%c r%d, r3, r%d, r%d", kx ? 't' : 'b', sum, kx == 2 ? 8 : 7, sum);
+        op(a, "smlab%c r%d, r%d, r%d, r%d", kx ? 't' : 'b', sum, inside ? 3 : 2, kx == 2 ? 8 : 7,
+           sum);
         if (kx == 2) finish_output(s, sum, x);
     }
 }
@@ -284,7 +311,7 @@ const char *dsp_slide(const Fit *fit, const Lines *p) {
                 .range = RANGE_CORE,
                 .in_reg = IP,
                 .out_reg = LR,
-                .counter = {strided ? 1 : 2, !strided, SLOT_TURNS},
+                .counter = {strided ? 1 : 2, !strided, SLOT_TURNS, 0},
                 .start = keep_weights,
                 .channels = load_channel,
                 .column = depthwise_column};

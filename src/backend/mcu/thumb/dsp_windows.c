@@ -1,5 +1,5 @@
-/* The int8 depthwise routine for any window, on the blocks of runtime/mcu/blocks.h. Its rows hold
- * their own padding, so every output is alike: it sums four channels in r0 to r3. */
+/* The integer depthwise routine for any window, on the blocks of runtime/mcu/blocks.h. Its rows
+ * hold their own padding, so every output is alike: it sums four channels in r0 to r3. */
 #include "backend/mcu/thumb/clamp.h"
 #include "backend/mcu/thumb/loops.h"
 
@@ -20,13 +20,38 @@ static void unpack_weights(Windows *w, int to, int from, const char *rotation) {
         op(&w->a, "sxtb16 r%d, r%d%s", to, from, rotation);
 }
 
+static int32_t pixel_bytes(const Lines *p) {
+    return p->filters.channels * p->element;
+}
+
+static int32_t tap_offset(const Lines *p, int32_t tap) {
+    const Geometry *g = &p->geometry;
+    return tap / g->height * g->dilation_x * pixel_bytes(p) + tap % g->height * p->pitch;
+}
+
+/* Two words of input, and one of weights. */
+static void multiply_tap_i16(Windows *w, int32_t tap) {
+    Assembly *a = &w->a;
+    int odd_weight = LOADED + 2;
+    for (int i = 0; i < 2; i++)
+        op(a, "ldr r%d, %s", LOADED + i, cursor_at(a, &w->in, tap_offset(w->p, tap) + 4 * i));
+    op(a, "ldr r%d, %s", odd_weight, cursor_at(a, &w->weights, tap * BLOCK_LANES));
+    unpack_weights(w, EVEN_WEIGHT, odd_weight, "");
+    unpack_weights(w, odd_weight, odd_weight, ", ror #8");
+    for (int c = 0; c < BLOCK_LANES; c++)
+        op(a, "smla%c%c r%d, r%d, r%d, r%d", "bt"[c % 2], "bt"[c / 2], c, LOADED + c / 2,
+           c % 2 ? odd_weight : EVEN_WEIGHT, c);
+}
+
 static void multiply_taps(Windows *w, int32_t first, int32_t count) {
     Assembly *a = &w->a;
-    const Geometry *g = &w->p->geometry;
+    if (w->p->element == 2) {
+        for (int i = 0; i < count; i++) multiply_tap_i16(w, first + i);
+        return;
+    }
     for (int i = 0; i < count; i++) {
-        int32_t tap = first + i, across = tap / g->height * g->dilation_x * w->p->filters.channels;
-        op(a, "ldr r%d, %s", LOADED + 2 * i,
-           cursor_at(a, &w->in, across + tap % g->height * w->p->pitch));
+        int32_t tap = first + i;
+        op(a, "ldr r%d, %s", LOADED + 2 * i, cursor_at(a, &w->in, tap_offset(w->p, tap)));
         op(a, "ldr r%d, %s", LOADED + 2 * i + 1, cursor_at(a, &w->weights, tap * BLOCK_LANES));
     }
     for (int x = LOADED; x < LOADED + 2 * count; x += 2) {
@@ -57,13 +82,13 @@ static void sum_window(Windows *w) {
     bool down = g->width == 1;
     int32_t taps = down ? 2 : g->height,
             most = (CACHED_INSTRUCTIONS - EPILOGUE_INSTRUCTIONS) / TAP_INSTRUCTIONS / taps;
-    w->in = (Cursor){IP, RANGE_CORE, down ? 2 * p->pitch : g->dilation_x * p->filters.channels, 0};
+    w->in = (Cursor){IP, RANGE_CORE, down ? 2 * p->pitch : g->dilation_x * pixel_bytes(p), 0};
     w->weights = (Cursor){LR, RANGE_CORE, taps * BLOCK_LANES, 0};
     bool spilled = p->filters.weight_zero;
     Repeat repeat = {down ? multiply_two_rows : multiply_column,
                      w,
                      most,
-                     {spilled ? LOADED : OFFSET, spilled, SLOT_TURNS},
+                     {spilled ? LOADED : OFFSET, spilled, SLOT_TURNS, 0},
                      {&w->in, &w->weights}};
     op(&w->a, "ldm r%d, {r0-r3}", SCALES);
     repeat_range(&w->a, &repeat, 0, down ? g->height / 2 : g->width);
@@ -71,17 +96,22 @@ static void sum_window(Windows *w) {
 }
 
 /* As scale_down has it, with the zero point inside the last halving. */
-static void requantize(Assembly *a, const McuFilters *f) {
-    op_move(a, 8, 1 + 2 * f->zero);
+static void requantize(Assembly *a, const McuFilters *f, bool int16s) {
+    if (!int16s) op_move(a, 8, 1 + 2 * f->zero);
     for (int c = 0; c < BLOCK_LANES; c++) {
         int multiplier = LOADED + 2 * (c % 2), exponent = multiplier + 1;
         for (int i = 0; i < 4 && c % 2 == 0; i++)
             op(a, "ldr r%d, [r%d, #%d]", LOADED + i, SCALES,
                4 * ((1 + i % 2) * BLOCK_LANES + c + i / 2));
+        op(a, "mvns r%d, r%d", exponent, exponent);
+        if (int16s) {
+            op(a, "lsls r%d, r%d, #1", multiplier, multiplier);
+            finish_register_i16(a, f, c, multiplier, exponent, 8);
+            continue;
+        }
         op(a, "lsls r%d, r%d, #1", c, c);
         op(a, "smmulr r%d, r%d, r%d", c, c, multiplier);
         if (f->low < f->zero) op(a, "add r%d, r%d, r%d, asr #31", c, c, c);
-        op(a, "mvns r%d, r%d", exponent, exponent);
         op(a, "asrs r%d, r%d", c, exponent);
         op(a, "add r%d, r8", c);
         clamp_register(a, c, 1, f->low, f->high);
@@ -93,7 +123,7 @@ static void convolve_block(void *context, int32_t lanes) {
     Assembly *a = &w->a;
     const Lines *p = w->p;
     const Geometry *g = &p->geometry;
-    int32_t step = min_i32(g->stride_x, g->in_width) * p->filters.channels;
+    int32_t step = min_i32(g->stride_x, g->in_width) * pixel_bytes(p);
     op(a, "ldr r12, [sp, #%d]", SLOT_IN);
     op(a, "ldr r4, [sp, #%d]", SLOT_OUT);
     op(a, "ldr r6, [sp, #%d]", SLOT_COUNT);
@@ -104,11 +134,12 @@ static void convolve_block(void *context, int32_t lanes) {
     op(a, "str r4, [sp, #%d]", SLOT_AT);
     op(a, "str r5, [sp, #%d]", SLOT_LEFT);
     sum_window(w);
-    requantize(a, &p->filters);
+    requantize(a, &p->filters, p->element == 2);
     op(a, "ldr r4, [sp, #%d]", SLOT_AT);
     op(a, "ldr r5, [sp, #%d]", SLOT_LEFT);
-    for (int c = 0; c < lanes; c++) op(a, "strb r%d, [r4, #%d]", c, c);
-    op_add(a, 4, 4, p->filters.out_step);
+    for (int c = 0; c < lanes; c++)
+        op(a, "str%c r%d, [r4, #%d]", " bh"[p->element], c, c * p -> element);
+    op_add(a, 4, 4, p->filters.out_step * p->element);
     cursor_move(a, &w->in, step);
     cursor_move(a, &w->weights, 0);
     op_count_down(a, (Counter){.reg = 5}, pixels);
@@ -118,7 +149,7 @@ static void convolve_block(void *context, int32_t lanes) {
     cursor_move(a, &w->weights, p->filters.depth * lanes);
     op_add(a, SCALES, SCALES, 4 * BLOCK_SCALES);
     op(a, "ldr r0, [sp, #%d]", SLOT_IN);
-    op(a, "adds r0, #%d", lanes);
+    op(a, "adds r0, #%d", lanes * p->element);
     op(a, "str r0, [sp, #%d]", SLOT_IN);
 }
 
@@ -128,6 +159,6 @@ const char *dsp_windows(const Fit *fit, const Lines *p) {
     op(&w.a, "ldr r%d, [sp, #%d]", SCALES, assembly_extra(&w.a));
     if (p->filters.weight_zero)
         op_move(&w.a, OFFSET, (int32_t)((uint16_t)-p->filters.weight_zero * 0x10001u));
-    loop_groups(&w.a, p->filters.channels, BLOCK_LANES, 1, convolve_block, &w);
+    loop_groups(&w.a, p->filters.channels, BLOCK_LANES, p->element, convolve_block, &w);
     return assembly_end(&w.a);
 }

@@ -1,6 +1,7 @@
-/* The routines of int8 sums, products and pools, for the DSP extension and for Helium. */
+/* The routines of int8 sums, products, tables and pools, for the DSP extension and for Helium. */
 #include "backend/mcu/thumb/clamp.h"
 #include "backend/mcu/thumb/routines.h"
+#include "runtime/mcu/table.h"
 
 /* Pairs have x in r0, the result in r1, y in r2 and the count of blocks in r3. */
 enum { A = 10, B = 11, CONSTANT = IP, ADDEND = LR };
@@ -77,6 +78,35 @@ const char *helium_pairs(Region *region, const BytePairs *p, bool multiplies) {
         combine_vectors(&a, p, multiplies);
         op(&a, "vstrb.32 q0, [r1], #%d", BLOCK_LANES);
     }
+    op(&a, "le lr, %db", label);
+    return assembly_end(&a);
+}
+
+/* A table has its input in r0, the result in r1, itself in r2 and the count of blocks in r3. */
+const char *dsp_table(Region *region) {
+    enum { FIRST = 4, AT_ONCE = 8 };
+    Assembly a = assembly_begin(region, false);
+    op(&a, "adds r2, #%d", -INT8_MIN);
+    int label = op_label(&a);
+    for (int first = 0; first < TABLE_BLOCK; first += AT_ONCE) {
+        for (int i = 0; i < AT_ONCE; i++) op(&a, "ldrsb r%d, [r0, #%d]", FIRST + i, first + i);
+        for (int i = 0; i < AT_ONCE; i++) op(&a, "ldrb r%d, [r2, r%d]", FIRST + i, FIRST + i);
+        for (int i = 0; i < AT_ONCE; i++) op(&a, "strb r%d, [r1, #%d]", FIRST + i, first + i);
+    }
+    for (int pointer = 0; pointer < 2; pointer++) op(&a, "adds r%d, #%d", pointer, TABLE_BLOCK);
+    op_count_down(&a, (Counter){.reg = 3}, label);
+    return assembly_end(&a);
+}
+
+const char *helium_table(Region *region) {
+    Assembly a = assembly_begin(region, false);
+    op(&a, "vmov.i8 q2, #%d", -INT8_MIN);
+    op(&a, "dls lr, r3");
+    int label = op_label(&a);
+    op(&a, "vldrb.8 q0, [r0], #%d", TABLE_BLOCK);
+    op(&a, "veor q0, q0, q2");
+    op(&a, "vldrb.u8 q1, [r2, q0]");
+    op(&a, "vstrb.8 q1, [r1], #%d", TABLE_BLOCK);
     op(&a, "le lr, %db", label);
     return assembly_end(&a);
 }

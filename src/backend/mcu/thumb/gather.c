@@ -4,7 +4,7 @@
 #include "backend/mcu/thumb/routines.h"
 #include "base/arithmetic.h"
 
-enum { BLOCK_BYTES = 16, FIRST_WORD = 4, TURNS = LR, MASK = 8, MOST_BLOCKS = 2 };
+enum { BLOCK_BYTES = 16, FIRST_WORD = 4, TURNS = LR, MASK = 8, MOST_BLOCKS = 4 };
 
 typedef struct {
     Assembly a;
@@ -56,6 +56,50 @@ static void copy_block(void *context, int32_t index) {
     op(&c->a, "vstrb.8 q0, %s", cursor_at(&c->a, &c->to, offset));
 }
 
+typedef struct {
+    Copier c;
+    int32_t size, times;
+} Repeater;
+
+static void repeat_elements(Repeater *r, int32_t first, int32_t count) {
+    Assembly *a = &r->c.a;
+    const char *width = r->size == 1 ? "b" : r->size == 2 ? "h" : "";
+    for (int i = 0; i < count; i++)
+        op(a, "ldr%s r%d, %s", width, FIRST_WORD + i,
+           cursor_at(a, &r->c.from, (first + i) * r->size));
+    for (int i = 0; i < count * r->times; i++)
+        op(a, "str%s r%d, %s", width, FIRST_WORD + i / r->times,
+           cursor_at(a, &r->c.to, (first * r->times + i) * r->size));
+}
+
+static void repeat_four(void *context, int32_t index) {
+    repeat_elements(context, 4 * index, 4);
+}
+
+static void next_run(Copier *c, int32_t to_step, int label) {
+    cursor_move(&c->a, &c->from, 0);
+    op(&c->a, "add r0, r2");
+    cursor_move(&c->a, &c->to, to_step);
+    op_count_down(&c->a, (Counter){.reg = 3}, label);
+}
+
+const char *repeat_routine(Region *region, const Lines *p) {
+    Repeater r = {{.a = {.region = region, .text = text_new(region)},
+                   .from = {0, RANGE_CORE, 4 * p->element, 0},
+                   .to = {1, RANGE_CORE, 4 * p->element * p->multiplier, 0}},
+                  p->element,
+                  p->multiplier};
+    int32_t count = p->gather.bytes / p->element;
+    op(&r.c.a, "push {r4-r7, lr}");
+    int label = op_label(&r.c.a);
+    Repeat repeat = {repeat_four, &r, 8 / p->multiplier, {.reg = TURNS}, {&r.c.from, &r.c.to}};
+    repeat_range(&r.c.a, &repeat, 0, count / 4);
+    repeat_elements(&r, count - count % 4, count % 4);
+    next_run(&r.c, p->gather.to_step, label);
+    op(&r.c.a, "pop {r4-r7, pc}");
+    return r.c.a.text.data;
+}
+
 const char *gather_routine(Region *region, const Gathering *g, bool vectors) {
     int32_t range = vectors ? RANGE_VECTOR_BYTES : RANGE_CORE,
             growth = g->form == GATHER_BYTES ? 1 : 2;
@@ -74,10 +118,7 @@ const char *gather_routine(Region *region, const Gathering *g, bool vectors) {
     Repeat repeat = {copy_block, &c, vectors ? 8 : MOST_BLOCKS, {.reg = TURNS}, {&c.from, &c.to}};
     repeat_range(a, &repeat, 0, blocks);
     copy_piece(&c, blocks * BLOCK_BYTES, g->bytes % BLOCK_BYTES);
-    cursor_move(a, &c.from, 0);
-    op(a, "add r0, r2");
-    cursor_move(a, &c.to, g->to_step);
-    op_count_down(a, (Counter){.reg = 3}, label);
+    next_run(&c, g->to_step, label);
     if (saves)
         op(a, "pop {r4-r%d, pc}", last);
     else

@@ -7,6 +7,7 @@
 #include "runtime/mcu/pairs.h"
 #include "runtime/mcu/pool.h"
 #include "runtime/mcu/strips.h"
+#include "runtime/mcu/winograd.h"
 
 #include <stdbool.h>
 
@@ -24,8 +25,9 @@ enum { HELIUM_SUMS = 6, HELIUM_TAPS = 31, FPU_SUMS = 7, FPU_TAPS = 49 };
 typedef const char *MultiplyGenerator(const Fit *fit, const Strips *p);
 typedef const char *SlideGenerator(const Fit *fit, const Lines *p);
 
-MultiplyGenerator dsp_multiply, fpu_multiply, helium_multiply_i8, helium_multiply_f32;
-SlideGenerator dsp_slide, dsp_windows, fpu_slide, helium_slide_i8, helium_slide_f32;
+MultiplyGenerator dsp_multiply, fpu_multiply, helium_multiply_i8, helium_multiply_i16,
+    helium_multiply_f32;
+SlideGenerator dsp_slide, dsp_windows, fpu_slide, helium_slide_integers, helium_slide_f32;
 
 /* Past this, a product's addend with its zero point would overflow. */
 enum { LONGEST_PRODUCT_SHIFT = 22 };
@@ -35,3 +37,8 @@ const char *helium_pairs(Region *region, const BytePairs *p, bool multiplies);
 const char *dsp_pool(Region *region, const SmallPool *p);
 const char *helium_pool(Region *region, const SmallPool *p);
 const char *gather_routine(Region *region, const Gathering *gathering, bool vectors);
+/* The gathering of a depthwise layer with a multiplier. */
+const char *repeat_routine(Region *region, const Lines *p);
+const char *dsp_winograd(Region *region, const DspWinograd *p);
+const char *dsp_table(Region *region);
+const char *helium_table(Region *region);
