@@ -2,8 +2,10 @@
 #pragma once
 
 #include "../portable/fixed.h"
+#include "routine.h"
 
-/* A position is its whole part, above a fraction from 0 to 1024. */
+/* A position is its whole part, above a fraction from 0 to 1024. Across, the pixel `next`
+ * elements further on always exists. */
 enum { FRACTION_ONE = 1024, POSITION_SHIFT = 11 };
 
 #define INTEGER_RESIZE_FIELDS(X) \
@@ -13,6 +15,7 @@ enum { FRACTION_ONE = 1024, POSITION_SHIFT = 11 };
     X(Int32s, xs)                \
     X(int32_t, out_width)        \
     X(int32_t, channels)         \
+    X(int32_t, next)             \
     X(int32_t, size)
 typedef struct {
     INTEGER_RESIZE_FIELDS(FIELD)
@@ -36,17 +39,17 @@ INLINE int32_t blend_blended(int32_t left, int32_t right, int32_t fraction, int3
 }
 
 KERNEL void resize_integers(const IntegerResize *p, uint8_t *arena, int32_t begin, int32_t end) {
-    const int32_t size = p->size, channels = p->channels;
+    const int32_t size = p->size, channels = p->channels, next = p->next;
     for (int32_t y = begin; y < end; y++) {
         const int32_t top = p->ys[y] >> POSITION_SHIFT, down = position_fraction(p->ys[y]);
         const uint8_t *above = rows_in(arena, &p->in, top);
         const uint8_t *below = rows_in(arena, &p->in, top + (down > 0));
         uint8_t *out = rows_out(arena, &p->out, y);
         for (int32_t x = 0; x < p->out_width; x++, out += channels * size) {
-            const int32_t across = position_fraction(p->xs[x]), next = across ? channels : 0;
+            const int32_t across = position_fraction(p->xs[x]);
             const int32_t at = (p->xs[x] >> POSITION_SHIFT) * channels * size;
             const uint8_t *a = above + at, *b = below + at;
-            for (int32_t c = 0; c < channels; c++) {
+            UNROLL_TILE for (int32_t c = 0; c < channels; c++) {
                 const int32_t left =
                     blend_two(load_signed(a, c, size), load_signed(b, c, size), down);
                 const int32_t right =

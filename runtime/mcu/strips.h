@@ -54,49 +54,41 @@ typedef void StripsKernel(const Strips *p, uint8_t *arena, int32_t begin, int32_
 
 #define TABLE_BYTES 256
 
-INLINE void gather_padding(const Strips *p, uint8_t *to, int32_t count) {
-    if (count > 0 && p->padding) gather_runs(&p->gather, p->padding, 0, to, count);
+/* `count` runs: padding, then `runs` of them from `from`, starting at run `first`, then padding. */
+KERNEL void gather_padded(const Strips *p, const uint8_t *from, int32_t from_step, int32_t first,
+                          int32_t runs, int32_t count, uint8_t *to) {
+    const int32_t end = first + runs, to_step = p->gather.to_step;
+    if (first && p->padding) gather_runs(&p->gather, p->padding, 0, to, first);
+    if (runs) gather_runs(&p->gather, from, from_step, to + first * to_step, runs);
+    if (end < count && p->padding)
+        gather_runs(&p->gather, p->padding, 0, to + end * to_step, count - end);
 }
 
-/* `count` columns of the windows of output row y, from input column `first` by `step`. */
-INLINE void gather_columns(const Strips *p, const uint8_t *arena, int32_t y, int32_t first,
-                           int32_t step, int32_t count, uint8_t *to) {
+/* `count` columns of the windows of output row y, from input column `first` by `step`. With
+ * `line_at`, each is a whole row of a window. */
+INLINE void gather_columns(const Strips *p, uint8_t *arena, int32_t y, int32_t first, int32_t step,
+                           int32_t count, uint8_t *to) {
     const Geometry *g = &p->geometry;
-    const Taps inside = taps_inside(first, count, step, g->in_width);
-    const int32_t to_step = p->gather.to_step;
-    int32_t row = y * g->stride_y - g->pad_top;
-    for (int32_t ky = 0; ky < g->height; ky++, row += g->dilation_y, to += p->tap_bytes) {
-        int32_t done = 0;
-        if (row >= 0 && row < g->in_height && inside.first < inside.end) {
-            const uint8_t *in = rows_in(arena, &p->in, row);
-            gather_padding(p, to, inside.first);
-            gather_runs(&p->gather, in + (first + inside.first * step) * p->pixel_bytes,
-                        step * p->pixel_bytes, to + inside.first * to_step,
-                        inside.end - inside.first);
-            done = inside.end;
-        }
-        gather_padding(p, to + done * to_step, count - done);
-    }
-}
-
-/* The windows of `count` pixels of output row y, from input column `left`. */
-INLINE void gather_window_rows(const Strips *p, uint8_t *arena, int32_t y, int32_t left,
-                               int32_t count, uint8_t *to) {
-    const Geometry *g = &p->geometry;
-    const int32_t span = (count - 1) * g->stride_x + g->width, size = p->pixel_bytes;
-    const Taps inside = taps_inside(left, span, 1, g->in_width);
+    const int32_t size = p->pixel_bytes, span = p->line_at ? (count - 1) * step + g->width : count;
+    const int32_t apart = p->line_at ? 1 : step;
+    const Taps inside = taps_inside(first, span, apart, g->in_width);
     const int32_t columns = inside.end - inside.first;
-    uint8_t *line = (uint8_t *)rows_out(arena, &p->scratch, 0) + p->line_at;
-    if (columns < span) memset(line, p->filters.in_zero, (size_t)(span * size));
+    uint8_t *line = NULL;
+    if (p->line_at && columns < span) {
+        line = (uint8_t *)rows_out(arena, &p->scratch, 0) + p->line_at;
+        memset(line, p->filters.in_zero, (size_t)(span * size));
+    }
     int32_t row = y * g->stride_y - g->pad_top;
     for (int32_t ky = 0; ky < g->height; ky++, row += g->dilation_y, to += p->tap_bytes) {
-        if (row < 0 || row >= g->in_height || !columns) {
-            gather_padding(p, to, count);
-            continue;
+        const uint8_t *in = NULL;
+        int32_t runs = 0;
+        if (row >= 0 && row < g->in_height && columns) {
+            in = (const uint8_t *)rows_in(arena, &p->in, row) +
+                 (first + inside.first * apart) * size;
+            runs = p->line_at ? count : columns;
+            if (line) memcpy(line + inside.first * size, in, (size_t)(columns * size));
         }
-        const uint8_t *in = (const uint8_t *)rows_in(arena, &p->in, row) + max_i32(left, 0) * size;
-        if (columns < span) memcpy(line + inside.first * size, in, (size_t)(columns * size));
-        gather_runs(&p->gather, columns < span ? line : in, g->stride_x * size, to, count);
+        gather_padded(p, line ? line : in, step * size, line ? 0 : inside.first, runs, count, to);
     }
 }
 
@@ -105,18 +97,22 @@ INLINE void gather_window_rows(const Strips *p, uint8_t *arena, int32_t y, int32
 INLINE void gather_down(const Strips *p, const uint8_t *arena, int32_t row, int32_t column,
                         int32_t count, uint8_t *to) {
     const Geometry *g = &p->geometry;
-    const int32_t step = g->stride_y, to_step = p->gather.to_step;
+    const int32_t step = g->stride_y;
     Taps inside = taps_inside(row, count, step, g->in_height);
     if (column < 0 || column >= g->in_width) inside.end = inside.first;
-    gather_padding(p, to, inside.first);
-    for (int32_t i = inside.first, runs; i < inside.end; i += runs) {
-        const int32_t at = row + i * step;
-        runs = min_i32((rows_unwrapped(&p->in, at, g->in_height) - 1) / step + 1, inside.end - i);
-        gather_runs(&p->gather,
-                    (const uint8_t *)rows_in(arena, &p->in, at) + column * p->pixel_bytes,
-                    runs > 1 ? step * p->in.pitch : 0, to + i * to_step, runs);
+    /* Once for each time that the ring wraps. */
+    for (int32_t done = 0, first = inside.first; done < count; done = first) {
+        const uint8_t *in = NULL;
+        const int32_t at = row + first * step, before = first - done;
+        int32_t runs = inside.end - first;
+        if (runs) {
+            in = (const uint8_t *)rows_in(arena, &p->in, at) + column * p->pixel_bytes;
+            runs = min_i32(runs, (rows_unwrapped(&p->in, at, g->in_height) - 1) / step + 1);
+        }
+        first = first + runs < inside.end ? first + runs : count;
+        gather_padded(p, in, runs > 1 ? step * p->in.pitch : 0, before, runs, first - done,
+                      to + done * p->gather.to_step);
     }
-    gather_padding(p, to + inside.end * to_step, count - inside.end);
 }
 
 /* The patches of `pixels` pixels, from pixel x of row y on. */
@@ -124,21 +120,20 @@ INLINE const uint8_t *gather_strip(const Strips *p, uint8_t *arena, int32_t y, i
                                    int32_t pixels) {
     const Geometry *g = &p->geometry;
     uint8_t *scratch = rows_out(arena, &p->scratch, 0), *staged = scratch + p->staged_at;
-    const int32_t whole = p->whole_patches, passes = whole ? g->width : 1;
+    const int32_t whole = p->whole_patches, passes = whole && !p->line_at ? g->width : 1;
     const int32_t down = g->out_width == 1 && !p->line_at;
-    int32_t bytes = down ? pixels * p->gather.to_step : 0;
-    for (int32_t kx = 0; down && kx < g->width; kx++)
-        for (int32_t ky = 0; ky < g->height; ky++)
-            gather_down(p, arena, y * g->stride_y - g->pad_top + ky * g->dilation_y,
-                        kx * g->dilation_x - g->pad_left, pixels,
-                        staged + kx * p->column_bytes + ky * p->tap_bytes);
-    for (; !down && pixels > 0; y++, x = 0) {
-        int32_t count = min_i32(pixels, g->out_width - x), left = x * g->stride_x - g->pad_left;
-        int32_t columns = whole ? count : (count - 1) * g->stride_x + g->width;
-        if (p->line_at) gather_window_rows(p, arena, y, left, count, staged + bytes);
-        for (int32_t kx = 0; kx < passes && !p->line_at; kx++)
-            gather_columns(p, arena, y, left + kx * g->dilation_x, whole ? g->stride_x : 1, columns,
-                           staged + bytes + kx * p->column_bytes);
+    int32_t bytes = 0;
+    for (; pixels > 0; y++, x = 0) {
+        const int32_t count = down ? pixels : min_i32(pixels, g->out_width - x);
+        const int32_t columns = whole ? count : (count - 1) * g->stride_x + g->width;
+        for (int32_t kx = 0; kx < passes; kx++) {
+            const int32_t left = x * g->stride_x - g->pad_left + kx * g->dilation_x;
+            uint8_t *to = staged + bytes + kx * p->column_bytes;
+            if (!down) gather_columns(p, arena, y, left, whole ? g->stride_x : 1, columns, to);
+            for (int32_t ky = 0; down && ky < g->height; ky++)
+                gather_down(p, arena, y * g->stride_y - g->pad_top + ky * g->dilation_y, left,
+                            count, to + ky * p->tap_bytes);
+        }
         bytes += columns * p->gather.to_step;
         pixels -= count;
     }

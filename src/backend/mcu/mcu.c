@@ -6,10 +6,11 @@
 #include "base/arithmetic.h"
 
 static const Method spectra[] = {FFT_QUADS(HAS_HELIUM), {0}};
-const Method *const mcu_methods[] = {
-    spectra,         mcu_convs,   mcu_winograd, mcu_depthwise, mcu_tables,    mcu_image_pools,
-    mcu_resizes,     mcu_fitted,  mcu_pairs,    mcu_pools,     mcu_activations, mcu_runs,
-    mcu_vectors,     mcu_cells,   mcu_products, coded_methods, NULL};
+const Method *const mcu_methods[] = {spectra,     mcu_convs,       mcu_winograd,    mcu_depthwise,
+                                     mcu_tables,  mcu_image_pools, mcu_resizes,     mcu_fitted,
+                                     mcu_pairs,   mcu_pools,       mcu_activations, mcu_runs,
+                                     mcu_vectors, mcu_cells,       mcu_products,    coded_methods,
+                                     NULL};
 
 const Core *mcu_core(const Problem *p) {
     return p->options->target->details;

@@ -130,6 +130,9 @@ static Patches try_layout(const Part *part, const Needs *needs, bool by_rows, St
     s->tile = choose_tile(s, &p, needs, part_pixels(part), allowance);
     /* Such layers have few weights to fetch, so they would fill long strips for little. */
     if (by_rows) allowance = MIN(allowance, 2048 + 2 * tensor_bytes(problem->conv.weights));
+    /* Where time comes first, a strip may finish the tile that the allowance ends in. */
+    if (problem->options->level == LEVEL_TIME)
+        allowance = saturate_i32(allowance + (int64_t)(s->tile - 1) * s->patch_bytes);
     s->strip = choose_strip(s, &p, part_pixels(part), allowance);
     p.cost = estimate(problem, s, &p, needs);
     return p;

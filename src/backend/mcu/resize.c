@@ -20,11 +20,13 @@ static double cost(Problem *p, const Method *method) {
     return cost_of_rows(estimate(p), p->y->shape.dim[1]);
 }
 
-/* Rounded as the portable kernel rounds them. */
-static const int32_t *lower_positions(Lowering *l, const float *at, int32_t count) {
+/* Rounded as the portable kernel rounds them. One that is `last` becomes the end of the step
+ * before. */
+static const int32_t *lower_positions(Lowering *l, const float *at, int32_t count, int32_t last) {
     int32_t *positions = NEW_ARRAY(l->region, int32_t, count);
     for (int32_t i = 0; i < count; i++) {
         int32_t whole = (int32_t)at[i];
+        if (whole && whole == last) whole--;
         float fraction = (at[i] - (float)whole) * FRACTION_ONE + 0.5f;
         positions[i] = whole << POSITION_SHIFT | (int32_t)fraction;
     }
@@ -37,10 +39,11 @@ static void lower(Problem *problem, const Method *method) {
     const ResizeAttributes *resize = &problem->node->attributes.resize;
     const Tensor *x = problem->x;
     IntegerResize *p = lower_begin(l, &kernel_resize_integers, resize->size[0]);
-    p->ys = lower_positions(l, resize->at[0], resize->size[0]);
-    p->xs = lower_positions(l, resize->at[1], resize->size[1]);
+    p->ys = lower_positions(l, resize->at[0], resize->size[0], 0);
+    p->xs = lower_positions(l, resize->at[1], resize->size[1], x->shape.dim[2] - 1);
     p->out_width = resize->size[1];
     p->channels = x->shape.dim[3];
+    p->next = x->shape.dim[2] > 1 ? p->channels : 0;
     p->size = type_size(x->type);
     lower_read(l, &p->in, x, x->shape.dim[1], resize_reach(problem->node));
     lower_write(l, &p->out);
