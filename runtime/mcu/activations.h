@@ -101,7 +101,7 @@ KERNEL void clamp_floats(const float *in, float *out, int32_t count, float low, 
         statement;                                                                         \
     }
 
-#define MAP_FLOATS(expression)                                                    \
+#define MAP_EACH_FLOAT(expression)                                                    \
     const float alpha = p->unary.alpha, low = p->unary.low, high = p->unary.high; \
     (void)alpha;                                                                  \
     MAP_ROWS(float, p->unary, NULL, {                                             \
@@ -117,39 +117,39 @@ KERNEL void map_identity(const FloatMap *p, uint8_t *arena, int32_t begin, int32
     MAP_ROWS(float, p->unary, NULL, clamp_floats(in, out, count, p->unary.low, p->unary.high))}
 
 KERNEL void map_exp(const FloatMap *p, uint8_t *arena, int32_t begin, int32_t end) {
-    MAP_FLOATS(quick_exp(x));
+    MAP_EACH_FLOAT(quick_exp(x));
 }
 
 KERNEL void map_tanh(const FloatMap *p, uint8_t *arena, int32_t begin, int32_t end) {
-    MAP_FLOATS(quick_tanh(x));
+    MAP_EACH_FLOAT(quick_tanh(x));
 }
 
 KERNEL void map_sigmoid(const FloatMap *p, uint8_t *arena, int32_t begin, int32_t end) {
-    MAP_FLOATS(quick_gated(1, x));
+    MAP_EACH_FLOAT(quick_gated(1, x));
 }
 
 KERNEL void map_swish(const FloatMap *p, uint8_t *arena, int32_t begin, int32_t end) {
-    MAP_FLOATS(quick_gated(x, x));
+    MAP_EACH_FLOAT(quick_gated(x, x));
 }
 
 KERNEL void map_gelu(const FloatMap *p, uint8_t *arena, int32_t begin, int32_t end) {
-    MAP_FLOATS(quick_gelu(x));
+    MAP_EACH_FLOAT(quick_gelu(x));
 }
 
 KERNEL void map_gelu_tanh(const FloatMap *p, uint8_t *arena, int32_t begin, int32_t end) {
-    MAP_FLOATS(quick_gated(x, x * (1.59576912f + 0.0713548163f * x * x)));
+    MAP_EACH_FLOAT(quick_gated(x, x * (1.59576912f + 0.0713548163f * x * x)));
 }
 
 KERNEL void map_hard_swish(const FloatMap *p, uint8_t *arena, int32_t begin, int32_t end) {
-    MAP_FLOATS(quick_hard_swish(x));
+    MAP_EACH_FLOAT(quick_hard_swish(x));
 }
 
 KERNEL void map_leaky_relu(const FloatMap *p, uint8_t *arena, int32_t begin, int32_t end) {
-    MAP_FLOATS(x < 0 ? alpha * x : x);
+    MAP_EACH_FLOAT(x < 0 ? alpha * x : x);
 }
 
 KERNEL void map_elu(const FloatMap *p, uint8_t *arena, int32_t begin, int32_t end) {
-    MAP_FLOATS(x < 0 ? alpha * quick_expm1(x) : x);
+    MAP_EACH_FLOAT(x < 0 ? alpha * quick_expm1(x) : x);
 }
 
 #define CURVE_MAP_FIELDS(X) \
