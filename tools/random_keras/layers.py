@@ -134,7 +134,7 @@ def movement(n: Net) -> None:
         (f"ZeroPadding{axes}D", [n.any(1, (0, 1), ((1, 0), (2, 1)))], layout(n)),
         (f"Cropping{axes}D", [n.any(1, (0, 1), ((1, 0), (0, 1)))], layout(n)),
         (f"UpSampling{axes}D", [n.any(2, (1, 3))], blend if axes == 2 else {}),
-        ("Resizing", [n.any(2, 7), n.any(3, 5)], blend | n.some(crop_to_aspect_ratio=BOTH)),
+        ("Resizing", n.new_size(x), blend | n.some(crop_to_aspect_ratio=BOTH)),
         ("CenterCrop", [n.any(2, 3, 7), n.any(2, 3)], {}),
     )
     if name in ("Resizing", "CenterCrop") and x.rank != 4:
@@ -207,7 +207,7 @@ def sequential(n: Net) -> None:
         inner.grow(1)
         del inner.flows[:-1]
     layers = [layer for layer, _ in inner.shared]
-    if not layers:
+    if not layers or len(set(layers)) < len(layers):  # Keras 3 saves a repeated layer only once.
         raise Unfit
     n.call(n.keras.Sequential(layers), x)
 

@@ -71,6 +71,12 @@ class Net:
             raise Unfit
         return self.rng.randrange(first, x.rank) - self.any(0, x.rank)
 
+    def new_size(self, x: Flow) -> list[int]:
+        """Integers are doubled, since other weights are not exact and so round ties either way."""
+        if x.dtype == "float32":
+            return [self.any(2, 7), self.any(3, 5)]
+        return [2 * size for size in x.shape[1:3]]
+
     def values(self, shape: Sequence[int], dtype: str) -> np.ndarray:
         """With ties, and with whole steps of zeros for masks to find."""
         if dtype == "float32":

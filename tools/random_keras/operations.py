@@ -124,7 +124,7 @@ def layout(n: Net) -> None:
         ("unstack", [], {"axis": axis}),
         ("pad", [widths], mode),
         ("take|gather", [n.any(1, [1, 0], np.array([0, -1]))], n.some(axis=(axis,))),
-        ("resize", [(n.any(2, 7), 3)], n.some(method=("nearest",), interpolation=("nearest",))),
+        ("resize", [tuple(n.new_size(x))], n.some(method=("nearest",), interpolation=("nearest",))),
         ("space_to_depth", [2], {}),
         ("depth_to_space", [2], {}),
     )

@@ -21,6 +21,12 @@ bool call_has_rank(LayerCall *c, const Tensor *x, int rank) {
     return !builder_failed(c->b);
 }
 
+void call_check_step_mask(LayerCall *c, const Tensor *mask, const Tensor *x) {
+    if (mask && mask->shape.rank != x->shape.rank - 1)
+        builder_fail(c->b, "a mask of %s for %s is not supported",
+                     shape_text(c->b->region, mask->shape), shape_text(c->b->region, x->shape));
+}
+
 void call_count(LayerCall *c, const Tensor *tensor, int64_t each) {
     c->row->macc = size_add(c->row->macc, size_mul(tensor_count(tensor), each));
 }
@@ -133,7 +139,8 @@ LayerCall call_new(const LayerCall *outer, KerasLayer *layer) {
                        .layer = layer,
                        .row = outer->row,
                        .inference_only = outer->inference_only,
-                       .always_trains = outer->always_trains};
+                       .always_trains = outer->always_trains,
+                       .joins_steps = outer->joins_steps};
 }
 
 Value call_apply_child(LayerCall *c, KerasLayer *child, Value input) {

@@ -237,13 +237,22 @@ unsigned argument_axes(LayerCall *c, const Argument *argument, int rank, unsigne
     return argument ? builder_axes(c->b, axes, count, rank) : otherwise;
 }
 
+static void keep_steps_apart(LayerCall *c, bool takes_batch) {
+    if (takes_batch && c->joins_steps)
+        builder_fail(c->b, "a function over the batch axis is not supported in TimeDistributed");
+}
+
 int64_t call_axis(LayerCall *c, int position, int64_t otherwise) {
-    return argument_int(c, call_argument(c, position, "axis"), otherwise);
+    int64_t axis = argument_int(c, call_argument(c, position, "axis"), otherwise);
+    keep_steps_apart(c, !axis || axis == -c->x->shape.rank || call_is_none(c, "axis"));
+    return axis;
 }
 
 unsigned call_axes(LayerCall *c, int position) {
     int rank = c->x->shape.rank;
-    return argument_axes(c, call_argument(c, position, "axis"), rank, (1u << rank) - 1);
+    unsigned axes = argument_axes(c, call_argument(c, position, "axis"), rank, (1u << rank) - 1);
+    keep_steps_apart(c, axes & 1);
+    return axes;
 }
 
 int64_t config_int(LayerCall *c, const char *names, int64_t otherwise) {

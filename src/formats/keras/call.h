@@ -49,6 +49,7 @@ typedef struct {
     Arguments arguments;
     bool inference_only; /* it, or a model around it, is called with training=False */
     bool always_trains;  /* or with training=True */
+    bool joins_steps;    /* the batch axis holds steps that Keras would take one at a time */
     bool returns_input;  /* the output is the very object that came in: see call_pass */
     bool is_uint32;      /* its int64 output stands for that type, which the graph lacks */
     bool cuts_only;      /* nothing needs this model's outputs */
@@ -219,6 +220,8 @@ Tensor *keras_activate(LayerCall *c, const char *option, const char *otherwise, 
 Tensor *keras_masked_softmax(LayerCall *c, Tensor *x, unsigned axes, Tensor *mask, bool zeroes);
 /* False, with an error, unless `x` has that many axes. */
 bool call_has_rank(LayerCall *c, const Tensor *x, int rank);
+/* Refuses a mask that is not one flag for each step of x. It may be NULL. */
+void call_check_step_mask(LayerCall *c, const Tensor *mask, const Tensor *x);
 /* A mask with axes of size 1 after its own, so that it broadcasts against `like`. */
 Tensor *keras_mask_for(Builder *b, Tensor *mask, const Tensor *like);
 /* x / max(its length along the axes, the root of `least_square`) */

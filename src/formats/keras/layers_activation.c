@@ -133,6 +133,7 @@ static Tensor *relu_layer(LayerCall *c) {
     float high = config_real(c, "max_value", INFINITY), threshold = config_real(c, "threshold", 0);
     float slope = config_real(c, "negative_slope|alpha", 0);
     call_count(c, c->x, COST_CLAMP);
+    if (high != floorf(high)) call_refuse_integers(c);
     if (call_is_tfjs(c)) c->x = build_cast(b, c->x, TYPE_F32);
     if (threshold == 0 && slope == 0) return keras_clip(b, c->x, 0, high);
     if (c->x->type != TYPE_F32) return builder_fail(b, "a slope or a threshold takes floats");
@@ -190,6 +191,7 @@ static Tensor *softmax_layer(LayerCall *c) {
         argument_axes(c, call_option(c, "axis"), rank, 1u << builder_axis(c->b, -1, rank));
     if (call_is_none(c, "axis")) axes = (1u << rank) - 1;
     Tensor *mask = call_weights_mask(c, 1, "mask", c->mask);
+    if (mask && mask->shape.rank > rank) call_check_step_mask(c, mask, c->x);
     if (mask && !call_is_tfjs(c)) c->mask = build_cast(c->b, mask, TYPE_BOOL);
     return keras_masked_softmax(c, c->x, axes, mask, call_is_keras3(c));
 }

@@ -185,6 +185,8 @@ static Tensor *attention(LayerCall *c) {
         c->mask = listed_mask(c, &masks->items[0]);
         value.mask = listed_mask(c, &masks->items[1]);
     }
+    call_check_step_mask(c, c->mask, c->x);
+    call_check_step_mask(c, value.mask, value.tensor);
     Tensor *scores = scores_of(c, c->x, c->inputs.items[c->inputs.count - 1].tensor);
     Shape shape = scores->shape;
     if (shape.rank < 2) return builder_fail(b, "its inputs have too few axes");

@@ -258,6 +258,7 @@ static Tensor *time_distributed(LayerCall *c) {
     if (c->mask && !call_is_tfjs(c)) steps.mask = join_steps(b, c->mask);
     if (steps.mask && steps.mask->shape.rank == 1 && call_is_keras3(c))
         steps.mask = build_expand_dims(b, steps.mask, 1);
+    c->joins_steps = call_is_keras3(c);
     steps = call_apply_child(c, layer, steps);
     if (holds_state(layer)) return builder_fail(b, "a stateful layer inside is not supported");
     if (call_is_keras3(c) || call_is_tfjs(c)) return part_steps(b, steps.tensor, c->x->shape);
@@ -338,6 +339,8 @@ static Tensor *activity_penalty(LayerCall *c) {
     return call_pass(c);
 }
 
+enum { FLOATS_IN_2 = 1 };
+
 /* Outside training it hands back its input, unless Keras 3 makes a batch of one image. */
 static Tensor *training_only(LayerCall *c) {
     config_ignore(c, "rate|stddev|noise_shape|factor|mode|value_range|height_factor|width_factor|"
@@ -345,6 +348,7 @@ static Tensor *training_only(LayerCall *c) {
                      "bounding_box_format");
     call_refuse_random(c);
     call_leave_out(c, "all that it does");
+    if (c->variant == FLOATS_IN_2 && !call_is_keras3(c)) c->x = build_cast(c->b, c->x, TYPE_F32);
     bool is_copied = call_is_keras3(c) && !(c->kind->traits & KEEPS_MASK) && c->x->shape.rank < 4;
     return is_copied ? c->x : call_pass(c);
 }
@@ -373,16 +377,16 @@ const LayerKind keras_core_layers[] = {
     {"GaussianDropout", training_only, 0, KEEPS_MASK | KEEPS_TYPE},
     {"GaussianNoise", training_only, 0, KEEPS_MASK | KEEPS_TYPE},
     {"ActivityRegularization", activity_penalty, 0, KEEPS_MASK | KEEPS_TYPE},
-    {"RandomBrightness", training_only, 0, 0},
-    {"RandomContrast", training_only, 0, 0},
+    {"RandomBrightness", training_only, FLOATS_IN_2, KEEPS_TYPE},
+    {"RandomContrast", training_only, FLOATS_IN_2, KEEPS_TYPE},
     {"RandomFlip", training_only, 0, 0},
-    {"RandomHeight", training_only, 0, 0},
+    {"RandomHeight", training_only, 0, KEEPS_TYPE},
     {"RandomHue", training_only, 0, KEEPS_TYPE},
     {"RandomRotation", training_only, 0, 0},
     {"RandomSaturation", training_only, 0, KEEPS_TYPE},
     {"RandomShear", training_only, 0, 0},
     {"RandomTranslation", training_only, 0, 0},
-    {"RandomWidth", training_only, 0, 0},
+    {"RandomWidth", training_only, 0, KEEPS_TYPE},
     {"RandomZoom", training_only, 0, 0},
     {0},
 };

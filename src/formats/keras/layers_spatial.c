@@ -280,6 +280,7 @@ static Tensor *global_pool(LayerCall *c, ReduceKind kind) {
     if (mask || (kind == REDUCE_MEAN && (call_is_keras3(c) || call_is_tfjs(c))))
         s.x = build_cast(b, s.x, TYPE_F32);
     if (mask && call_is_keras3(c)) mask = build_cast(b, mask, TYPE_BOOL);
+    call_check_step_mask(c, mask, s.x);
     call_count(c, s.x, 1);
     if (mask) {
         mask = build_cast(b, keras_mask_for(b, mask, s.x), TYPE_F32);
