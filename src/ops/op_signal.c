@@ -153,7 +153,8 @@ static void lower_signal(Lowering *l) {
                       .factor = a->factor,
                       .clamps = a->clamps};
     Rows *views[] = {&p->in, &p->second, &p->third};
-    for (int i = 0; i < node->input_count; i++) lower_read_whole(l, views[i], node->inputs[i]);
+    for (int i = 0; i < MIN(node->input_count, COUNT_OF(views)); i++)
+        lower_read_whole(l, views[i], node->inputs[i]);
     lower_write(l, &p->out);
     lower_work(l, steps[a->kind].work * (double)tensor_count(node->inputs[0]));
 }

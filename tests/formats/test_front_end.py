@@ -30,7 +30,8 @@ class FrontEnds(ProgramTest):
 
     def noise(self, count):
         numbers = random.Random(1)
-        return self.write("x.npy", npy("i2", [1, count], numbers.choices(range(-400, 400), k=count)))
+        samples = numbers.choices(range(-400, 400), k=count)
+        return self.write("x.npy", npy("i2", [1, count], samples))
 
     def test_a_recipe_feeds_the_model_in_either_order_of_axes(self):
         sound, model = self.noise(16000), WHISTLE / "model"

@@ -21,7 +21,7 @@ class NarrowInt(ProgramTest):
     def findings(self, source):
         self.write("all.c", source)
         self.write("string.h", "void *memcpy(), *memset(), *memmove();\nint memcmp();\n")
-        self.write("math.h", "float sqrtf(), powf(), fmodf(), sinf(), cosf(), atanf();\n")
+        self.write("math.h", "float fabsf(), sqrtf(), powf(), fmodf(), sinf(), cosf(), atanf();\n")
         queries = [f"-c=match binaryOperator({NARROW}, {risk})" for risk in RISKS.values()]
         flags = ["--target=msp430", "-ffreestanding", "-std=c11", "-I."]
         done = self.call("clang-query", *queries, "all.c", "--", *flags)
