@@ -54,7 +54,7 @@ void print_help(const Command *command) {
 
 void print_overview(void) {
     puts("ingot compiles a trained neural network into a fixed program: to run here, or as C for a "
-         "device.\nIt reads TFLite, Keras, TF.js, ONNX and compiled Core ML.\n\n"
+         "device.\nIt reads TFLite, Keras, TF.js, ONNX and Core ML.\n\n"
          "Usage: ingot COMMAND [MODEL] [flags]\n\nCommands:");
     for (const Command *c = commands; c->name; c++) printf("  %-15s%s\n", c->name, c->summary);
     puts("\n`ingot COMMAND --help` lists a command's flags, and `ingot --version` gives the "

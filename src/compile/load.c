@@ -14,7 +14,7 @@
 #include <string.h>
 
 const Format *const formats[] = {&format_recipe,     &format_tflite,   &format_keras,
-                                 &format_tfjs_graph, &format_espresso, &format_onnx};
+                                 &format_tfjs_graph, &format_coreml, &format_onnx};
 const int format_count = COUNT_OF(formats);
 
 static bool is_spelling_of(const char *wanted, const char *name) {
@@ -76,6 +76,9 @@ const Model *load_model(Region *region, const char *path, const Bytes *bytes,
                   model->format);
     if (model && !error->failed && options->front_end)
         model = with_front_end(region, model, options, error);
+    if (model && import.function && !is_format("coreml", model->format))
+        error_set(error, "%s: only a Core ML model takes --function, and this is %s", path,
+                  model->format);
     error_classify(error, ERROR_MODEL);
     return error->failed ? NULL : model;
 }

@@ -233,6 +233,8 @@ const Flag flag_table[] = {
      PARSED(load.import, ImportOptions, parse_shape), .repeats = true},
     {"input-value", "NAME=V", "make an input a constant: a number or a .npy file; repeatable",
      PARSED(load.import, ImportOptions, parse_constant), .repeats = true},
+    {"function", "NAME", "which function of a Core ML model to take, if not its default",
+     TEXT(load.import.function)},
     {"cut-output-tensors", "A,B", "these tensors, by their source names, become the outputs",
      PARSED(load.import.cuts, Strings, parse_cuts), .repeats = true},
     {"front-end", "FILE",

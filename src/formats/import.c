@@ -181,7 +181,7 @@ static void refuse_unknown(Importer *im) {
         error_set(
             im->error,
             "this is a Git LFS pointer, not the model\n  fetch the model with `git lfs pull`");
-    error_set(im->error, "%s\n  ingot reads TFLite, ONNX, Keras, TF.js and compiled Core ML models",
+    error_set(im->error, "%s\n  ingot reads TFLite, ONNX, Keras, TF.js and Core ML models",
               im->is_folder    ? "this folder holds no model"
               : im->bytes.size ? "this is no known kind of model, or its start is damaged"
                                : "the file is empty");

@@ -65,6 +65,13 @@ class ProgramTest(unittest.TestCase):
         self.assertIn(cause, done.stderr)
         self.assertEqual(done.stdout, "")
 
+    def survives(self, *words: object) -> None:
+        """On a damaged file, ingot may succeed or refuse."""
+        command = [str(word) for word in (INGOT, *words)]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, timeout=60)
+        self.assertIn(done.returncode, (0, 1), done.stderr)
+        self.assertNotRegex(done.stderr, b"Sanitizer|runtime error|internal fault")
+
     def write(self, name: str, content: str | bytes) -> Path:
         path = self.folder / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)

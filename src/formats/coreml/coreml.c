@@ -1,191 +1,144 @@
-/* Compiled Core ML models: which of the things that go by that name a path is. */
+/* Core ML: which of the things that go by that name a path is. Each becomes a pipeline of stages.
+ * espresso/ reads compiled neural networks, mil/ ML Programs in both their forms, and network/
+ * turns the layers of a source neural network into operations of such a program. */
 #include "formats/coreml/coreml.h"
 
 #include "base/text.h"
-#include "formats/coreml/layer.h"
-#include "formats/coreml/pipeline.h"
-#include "os/file.h"
+#include "formats/coreml/compiled.h"
+#include "formats/coreml/espresso/layer.h"
+#include "formats/coreml/mil/program.h"
+#include "formats/coreml/network/network.h"
+#include "formats/coreml/source.h"
 
+#include <limits.h>
 #include <string.h>
-
-#define CONVERT "convert the source model with coremltools and convert_to=\"neuralnetwork\""
-#define COMPILE "xcrun coremlcompiler compile MODEL FOLDER"
-
-static bool holds(const Importer *im, const char *folder, const char *name) {
-    return path_exists(path_join(im->region, folder, name));
-}
-
-static bool is_package(const Importer *im) {
-    return im->is_folder && holds(im, im->path, "Data/com.apple.CoreML");
-}
 
 static bool is_other_part(const Importer *im) {
     return ends_with(im->path, ".espresso.weights") || ends_with(im->path, ".espresso.hwx") ||
-           ends_with(im->path, DESCRIPTION_FILE);
+           ends_with(im->path, DESCRIPTION_FILE) || ends_with(im->path, "weights/weight.bin");
+}
+
+static bool is_manifest(Bytes bytes) {
+    return json_starts_object(bytes) && strstr((const char *)bytes.data, "\"rootModelIdentifier\"");
+}
+
+/* One that is cut short near its start has only its name to go by. */
+static bool is_source_file(const Importer *im) {
+    return source_is_model(im->bytes) ||
+           (im->bytes.data[0] == 0x08 && ends_with(im->path, ".mlmodel"));
+}
+
+/* How deep in an archive a member lies that marks a model; INT_MAX for any other. */
+static int depth_of_model(const char *member) {
+    const char *name = member;
+    int depth = 0;
+    for (const char *slash; (slash = strchr(name, '/')); name = slash + 1) depth++;
+    if (!name[0]) return INT_MAX;
+    bool marks = has_word(MANIFEST_FILE " " DESCRIPTION_FILE " " PROGRAM_FILE " " NET_FILE, name) ||
+                 (ends_with(name, ".mlmodel") && name[0] != '.');
+    return marks ? depth : INT_MAX;
+}
+
+/* The shallowest, or NULL. */
+static const char *model_in(const Zip *zip) {
+    const char *found = NULL;
+    for (int i = 0, least = INT_MAX; i < zip->names.count; i++) {
+        int depth = depth_of_model(zip->names.items[i]);
+        if (depth < least) least = depth, found = zip->names.items[i];
+    }
+    return found;
+}
+
+static bool is_zipped_model(const Importer *im) {
+    Region *scope = region_child(im->region);
+    Zip zip;
+    bool is = zip_load(scope, im->bytes, &zip, NEW(scope, Error)) && model_in(&zip);
+    region_free(scope);
+    return is;
 }
 
 static bool recognise(const Importer *im) {
-    if (im->is_folder)
-        return holds(im, im->path, NET_FILE) || holds(im, im->path, "model.espresso.shape") ||
-               holds(im, im->path, DESCRIPTION_FILE) || holds(im, im->path, "model.mil") ||
-               holds(im, im->path, "model0/" NET_FILE) || is_package(im);
-    if (json_starts_object(im->bytes)) {
-        const char *text = (const char *)im->bytes.data;
+    const char *text = (const char *)im->bytes.data;
+    if (im->is_folder) {
+        Place place = place_of_model((Importer *)im);
+        return compiled_is_at(place) || source_is_package(place);
+    }
+    if (zip_is_at_start(im->bytes)) return is_zipped_model(im);
+    if (json_starts_object(im->bytes))
         return !strstr(text, "\"class_name\"") &&
-               (strstr(text, "\"layer_shapes\"") ||
+               (is_manifest(im->bytes) || strstr(text, "\"layer_shapes\"") ||
                 (strstr(text, "\"layers\"") && strstr(text, "\"bottom\"")));
-    }
-    return is_source_model(im->bytes) || starts_with((const char *)im->bytes.data, "program(") ||
-           (starts_with((const char *)im->bytes.data, "bvx") && strstr(im->path, ".espresso.")) ||
-           is_other_part(im);
+    return is_source_file(im) || mil_is_text(im->bytes) ||
+           (starts_with(text, "bvx") && strstr(im->path, ".espresso.")) || is_other_part(im);
 }
 
-static void refuse_program(Importer *im) {
-    error_set(im->error, "this is a Core ML ML Program (model.mil), not a neural network\n"
-                         "  " CONVERT ", or export it as ONNX or TFLite");
+static void load_folder(Place place, Pipeline *pipeline) {
+    if (compiled_is_at(place))
+        compiled_load(place, pipeline);
+    else
+        source_load_package(place, pipeline);
 }
 
-/* A row for each blob is all that a shape table gives. */
-static void import_shape_table(Importer *im, json_t *table) {
-    const char *name, *largest = NULL;
-    json_t *entry;
-    int64_t total = 0, most = 0;
-    im->layers_only = true;
-    im->model->missing_weights = "this is only the table of a Core ML model's blob shapes\n"
-                                 "  give the .mlmodelc folder, or its " NET_FILE;
-    json_object_foreach(table, name, entry) {
-        Shape shape;
-        bool ranked;
-        if (!net_shape(entry, &shape, &ranked) || shape_count(shape) > INT32_MAX) {
-            error_set(im->error, "the shape of the blob '%.200s' is malformed: %s", name,
-                      json_excerpt(im->region, entry));
-            return;
-        }
-        Layer *layer = import_begin(im, name, "blob", im->model->layers.count);
-        import_end(im, layer, NULL);
-        layer->output_name = name;
-        layer->output_shape = shape;
-        layer->output_type = TYPE_F32;
-        int64_t bytes = shape_count(shape) * type_size(TYPE_F32);
-        total += bytes;
-        if (!largest || bytes > most) largest = name, most = bytes;
-    }
-    if (!largest) {
-        error_set(im->error, "the table of shapes is empty");
+/* A file, or the folder that a member marks. */
+static const char *model_path(Place place, const char *member) {
+    return ends_with(member, ".mlmodel") ? member : place_around(place, member).prefix;
+}
+
+static void load_archive(Place place, Pipeline *pipeline) {
+    Importer *im = place.files->im;
+    Zip *zip = NEW(im->region, Zip);
+    if (!zip_load(im->region, im->bytes, zip, im->error)) return;
+    place.files->zip = zip;
+    place.files->folder = NULL;
+    const char *member = model_in(zip), *path = model_path(place, member);
+    for (int i = 0; i < zip->names.count; i++) {
+        if (depth_of_model(zip->names.items[i]) != depth_of_model(member)) continue;
+        const char *other = model_path(place, zip->names.items[i]);
+        if (strcmp(other, path) == 0) continue;
+        error_set(im->error, "it holds several models, such as '%.200s' and '%.200s'\n  unpack it",
+                  printable(im->region, path), printable(im->region, other));
         return;
     }
-    import_note(im, "%d blobs, %s bytes in all as float32; the largest is '%.200s', %s bytes",
-                im->model->layers.count, with_commas(im->region, total), largest,
-                with_commas(im->region, most));
-    import_note(im, "a shape table alone cannot tell the layers, their order, the inputs and "
-                    "outputs, the weights, MACC or RAM: those need " NET_FILE);
+    Bytes model;
+    if (path != member)
+        load_folder(place_around(place, member), pipeline);
+    else if (place_read(place, member, &model))
+        source_load(place_around(place, member), model, pipeline);
 }
 
-static const json_t *read_json_file(Importer *im, const char *folder, const char *name) {
-    Bytes bytes;
-    if (!net_file(im, folder, name, &bytes)) return NULL;
-    const json_t *json = net_json(im, bytes);
-    error_prefix(im->error, "%s", name);
-    return json;
-}
-
-static const char *stage_refusal(Importer *im, const Pipeline *p, const char *folder,
-                                 uint32_t type) {
-    Text text = text_new(im->region);
-    if (p->nets.count)
-        text_format(&text, "stage %s", path_name(im->region, folder));
+static void load(Place place, Pipeline *pipeline) {
+    Importer *im = place.files->im;
+    if (im->is_folder)
+        load_folder(place, pipeline);
+    else if (zip_is_at_start(im->bytes))
+        load_archive(place, pipeline);
+    else if (is_manifest(im->bytes))
+        source_load_package(place, pipeline);
+    else if (is_source_file(im))
+        source_load(place, im->bytes, pipeline);
+    else if (is_other_part(im) && !json_starts_object(im->bytes))
+        error_set(im->error, "this is only a part of a Core ML model\n"
+                             "  give the .mlmodelc or .mlpackage folder");
     else
-        text_add(&text, "it");
-    text_format(&text, " is a Core ML model of type %u%s, not a neural network", type,
-                type == MODEL_SUPPRESSION ? " (non-maximum suppression)"
-                : type == MODEL_PROGRAM   ? " (ML Program)"
-                                          : "");
-    if (!p->nets.count) return text.data;
-    const Strings *outputs = &p->nets.items[p->nets.count - 1]->outputs;
-    text_add(&text, "\n  stop before it with --cut-output-tensors ");
-    for (int i = 0; i < outputs->count; i++)
-        text_format(&text, "%s%.200s", i ? "," : "", outputs->items[i]);
-    return text.data;
-}
-
-static void load_folder(Importer *im, Pipeline *p, const char *folder, int depth);
-
-static void load_stages(Importer *im, Pipeline *p, const char *folder, int depth) {
-    for (int i = 0; !p->unsupported && !im->error->failed; i++) {
-        const char *name = region_format(im->region, "model%d", i);
-        if (!holds(im, folder, name)) break;
-        if (depth >= LIMIT_NESTING || p->nets.count >= LIMIT_FEATURES)
-            error_set(im->error, "the pipeline has too many stages, or is nested too deeply");
-        const char *stage = path_inside(im->region, folder, name, im->error);
-        if (stage && !im->error->failed) load_folder(im, p, stage, depth + 1);
-        error_prefix(im->error, "%s", name);
-    }
-}
-
-static void load_folder(Importer *im, Pipeline *p, const char *folder, int depth) {
-    Description *d = NEW(im->region, Description);
-    bool described = net_description(im, folder, d);
-    if (im->error->failed) return;
-    if (!p->nets.count && (holds(im, folder, "model.mil") || d->type == MODEL_PROGRAM)) {
-        refuse_program(im);
-    } else if (described && !model_is_network(d->type) && !model_is_pipeline(d->type)) {
-        p->unsupported = stage_refusal(im, p, folder, d->type);
-    } else if (holds(im, folder, "model0")) {
-        if (described && !depth) p->description = d;
-        load_stages(im, p, folder, depth);
-    } else {
-        const json_t *json = read_json_file(im, folder, NET_FILE);
-        Net *net = json ? net_load(im, json, folder, NET_FILE) : NULL;
-        if (net)
-            LIST_PUSH(im->region, p->nets, net);
-        else
-            error_set(im->error, "%s is missing\n  copy the whole .mlmodelc folder",
-                      model_is_pipeline(d->type) ? "the pipeline's model0" : NET_FILE);
-    }
-    if (d->type == MODEL_REGRESSOR || (model_is_pipeline(d->type) && d->type != MODEL_PIPELINE))
-        import_note(im, "unconfirmed: Core ML model type %u", d->type);
-}
-
-static bool refuse_relatives(Importer *im) {
-    if (is_package(im))
-        error_set(im->error, "this is a Core ML .mlpackage, which is not compiled\n"
-                             "  if it holds a neural network, compile it: " COMPILE "\n"
-                             "  if it holds an ML Program, first " CONVERT);
-    else if (is_source_model(im->bytes))
-        error_set(im->error, "this is a Core ML .mlmodel, which is not compiled\n"
-                             "  compile it, and give the .mlmodelc folder: " COMPILE);
-    else if (starts_with((const char *)im->bytes.data, "program("))
-        refuse_program(im);
-    else if (!im->is_folder && is_other_part(im) && !json_starts_object(im->bytes))
-        error_set(im->error, "this is only a part of a compiled Core ML model\n"
-                             "  give the .mlmodelc folder, or its " NET_FILE);
-    return im->error->failed;
+        compiled_load_file(place, im->bytes, path_name(im->region, im->path), pipeline);
 }
 
 static void import(Importer *im) {
-    if (refuse_relatives(im)) return;
-    const json_t *json = NULL;
-    if (!im->is_folder)
-        json = net_json(im, im->bytes);
-    else if (!holds(im, im->path, NET_FILE))
-        json = read_json_file(im, im->path, "model.espresso.shape");
-    if (im->error->failed) return;
-    if (json && !json_object_get(json, "layers")) {
-        const json_t *nested = json_object_get(json, "shape");
-        import_shape_table(im, json_object_get(nested ? nested : json, "layer_shapes"));
-        return;
-    }
     Pipeline pipeline = {0};
-    if (im->is_folder)
-        load_folder(im, &pipeline, im->path, 0);
-    else
-        LIST_PUSH(im->region, pipeline.nets,
-                  net_load(im, json, im->folder, path_name(im->region, im->path)));
-    if (im->error->failed) return;
-    if (pipeline.nets.count)
-        pipeline_import(im, &pipeline);
-    else
+    load(place_of_model(im), &pipeline);
+    if (im->error->failed || im->layers_only) return;
+    if (!pipeline.stages.count)
         error_set(im->error, "%s", pipeline.unsupported);
+    else if (im->options->function && !pipeline.stages.items[0]->description.function)
+        error_set(im->error, "only an ML Program has functions\n  leave out --function");
+    else
+        pipeline_import(im, &pipeline);
 }
 
-const Format format_espresso = {"Core ML", recognise, import, espresso_list_layers};
+static void list_operators(Region *region, Strings *names) {
+    espresso_list_layers(region, names);
+    mil_list_operators(region, names);
+    network_list_layers(region, names);
+}
+
+const Format format_coreml = {"Core ML", recognise, import, list_operators};

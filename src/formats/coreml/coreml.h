@@ -2,4 +2,4 @@
 
 #include "formats/import.h"
 
-extern const Format format_espresso;
+extern const Format format_coreml;

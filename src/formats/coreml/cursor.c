@@ -45,19 +45,3 @@ int cursor_count(Cursor *cursor, size_t record_bytes) {
     cursor->failed |= count > cursor->rest.size / record_bytes;
     return cursor->failed ? 0 : (int)count;
 }
-
-bool cursor_field(Cursor *cursor, ProtoField *field) {
-    enum { VARINT = 0, FIXED_64 = 1, BYTES = 2, FIXED_32 = 5 };
-    if (cursor->failed || !cursor->rest.size) return false;
-    uint64_t tag = cursor_varint(cursor), wire = tag & 7;
-    *field = (ProtoField){tag >> 3, 0, wire == BYTES, cursor_take(cursor, 0)};
-    if (wire == VARINT)
-        field->value = cursor_varint(cursor);
-    else if (wire == BYTES)
-        field->bytes = cursor_take(cursor, cursor_varint(cursor));
-    else if (wire == FIXED_64 || wire == FIXED_32)
-        cursor_take(cursor, wire == FIXED_64 ? 8 : 4);
-    else
-        cursor->failed = true;
-    return !cursor->failed;
-}

@@ -1,4 +1,4 @@
-/* Reads the little-endian, unaligned records and the protobuf messages of Core ML's binary files.
+/* Reads the little-endian, unaligned records of Core ML's binary files.
  * Reading past the end sets `failed`, and gives zeros from then on. */
 #pragma once
 
@@ -18,13 +18,3 @@ Bytes cursor_string(Cursor *cursor);
 /* A 64-bit count of records, each of at least `record_bytes`, that the rest of the file can hold.
  */
 int cursor_count(Cursor *cursor, size_t record_bytes);
-
-typedef struct {
-    uint64_t number;
-    uint64_t value; /* of a varint */
-    bool has_bytes;
-    Bytes bytes;
-} ProtoField;
-
-/* The next field of a protobuf message. False at its end, or on a failure. */
-bool cursor_field(Cursor *cursor, ProtoField *field);

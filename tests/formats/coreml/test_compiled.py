@@ -134,11 +134,9 @@ class Espresso(unittest.TestCase):
         self.assertIn("unconfirmed: activation with mode 19",
                       self.said("analyze", self.edited("temporal", "activation", mode=19)))
 
-    def test_the_other_core_ml_formats_are_told_apart(self):
+    def test_what_is_no_whole_model_is_told_apart(self):
         for name, content, part in [
-            ("a.mlmodelc/model.mil", b"program(1.0)", "ML Program"),
-            ("b/Data/com.apple.CoreML/model.mlmodel", b"", ".mlpackage"),
-            ("c.bin", b"\x08\x04\x12\x00\xa2\x1f\x00", ".mlmodel"),
+            ("a.mlmodelc/model.mil", b"program(1.0)", "model.mil: it is cut short"),
             ("d.espresso.net", b"bvx2\x00\x01", "LZFSE"),
             ("e.mlmodelc/coremldata.bin", struct.pack("<I", 300), "type 300"),
             ("f.espresso.weights", bytes(8), "only a part"),

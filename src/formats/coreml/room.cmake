@@ -1,0 +1,1 @@
+ingot_schemas(model network program)
