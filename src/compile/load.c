@@ -13,7 +13,7 @@
 #include <ctype.h>
 #include <string.h>
 
-const Format *const formats[] = {&format_recipe,     &format_tflite,   &format_keras,
+const Format *const formats[] = {&format_recipe,     &format_tflite, &format_keras,
                                  &format_tfjs_graph, &format_coreml, &format_onnx};
 const int format_count = COUNT_OF(formats);
 

@@ -1,6 +1,6 @@
 """ML Programs as text, small enough that their results can be worked out by hand.
 
-tests/cases/coreml/ has what the converter writes, in the protobuf form. Both have one operator table.
+tests/cases/coreml/ has what the converter writes, as protobuf. Both have one operator table.
 """
 
 import math
@@ -147,8 +147,8 @@ class Programs(ProgramTest):
     def test_a_loop_whose_shapes_change(self):
         kind = "tensor<fp32, [?]>"
         body = f"{kind} twice = concat(values = (all, all), axis = int32(0));"
-        text = program("tensor<fp32, [1]> x, int32 n", loop("n", [(kind, "all")], "x", body, "twice"),
-                       "last_all")
+        text = program("tensor<fp32, [1]> x, int32 n",
+                       loop("n", [(kind, "all")], "x", body, "twice"), "last_all")
         self.assert_refused("its number of trips depends on run-time data", text)
         self.assertEqual(self.results(text, [7], flags=["--input-value", "n=2"]), [7] * 4)
 
@@ -177,7 +177,8 @@ class Programs(ProgramTest):
         text = program("tensor<fp32, [3]> x", f"""tensor<bool, [3]> m = less(x = x, y = fp32(0));
             tensor<int32, [?, 1]> cells = non_zero(x = m);
             tensor<int32, [2]> sizes = shape(x = cells);
-            tensor<int32, [1]> n = slice_by_size(x = sizes, begin = {ints([0])}, size = {ints([1])});
+            tensor<int32, [1]> n = slice_by_size(x = sizes, begin = {ints([0])},
+                                                 size = {ints([1])});
             tensor<bool, [1]> open = equal(x = n, y = int32(-1));
             tensor<int32, [1]> count = select(cond = open, a = {ints([1])}, b = n);
             tensor<fp32, [?]> fill = tile(x = {floats([9])}, reps = count);

@@ -37,7 +37,8 @@ def field(number, *values):
 
 
 def layer(kind, inputs, outputs, parameters=b""):
-    return field(1, field(2, *inputs.split()) + field(3, *outputs.split()) + field(kind, parameters))
+    blobs = field(2, *inputs.split()) + field(3, *outputs.split())
+    return field(1, blobs + field(kind, parameters))
 
 
 def weights(number, *values):
@@ -47,7 +48,8 @@ def weights(number, *values):
 def model(kind, body, shape=(1,)):
     """From x to y."""
     features = [field(1, name) + field(3, field(5, field(1, *shape))) for name in "xy"]
-    return field(1, 4) + field(2, field(1, features[0]) + field(10, features[1])) + field(kind, body)
+    interface = field(1, features[0]) + field(10, features[1])
+    return field(1, 4) + field(2, interface) + field(kind, body)
 
 
 def network(shape, *layers, ranked=True):
@@ -91,7 +93,8 @@ class Sources(ProgramTest):
             self.assert_gives_the_answer(SOURCES / "pipeline", path)
 
     def test_the_other_forms_zipped(self):
-        self.assert_gives_the_answer(SOURCES / "keras-cnn-nn", self.zipped(self.copy("keras-cnn-nn")))
+        case = SOURCES / "keras-cnn-nn"
+        self.assert_gives_the_answer(case, self.zipped(case / "model.mlmodel"))
         case = CASES / "espresso/classifier"
         self.assert_gives_the_answer(case, self.zipped(case / "model.mlmodelc"))
         self.refused(1, "several models", "analyze",
@@ -170,8 +173,8 @@ class Sources(ProgramTest):
         self.assertEqual(self.results(content, [1, 2]), [11, 19])
 
     def test_uneven_pieces_and_ranks(self):
-        content = network([5], layer(975, "x", "a b", field(2, 2)), layer(1125, "b", "c", field(1, 0)),
-                          layer(980, "c a", "y", field(1, -1)))
+        content = network([5], layer(975, "x", "a b", field(2, 2)),
+                          layer(1125, "b", "c", field(1, 0)), layer(980, "c a", "y", field(1, -1)))
         self.assertEqual(self.results(content, [1, 2, 3, 4, 5]), [4, 5, 1, 2, 3])
 
     def test_layers_on_five_axes(self):

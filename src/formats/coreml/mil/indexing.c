@@ -76,12 +76,9 @@ static Span span_by_index(Op *op, int axis, int rank) {
     int64_t step = setting_of(op, "stride", axis, 1);
     bool open_start = setting_of(op, "begin_mask", axis, 0);
     bool open_end = setting_of(op, "end_mask", axis, 0);
-    Span span = {step > 0 ? INT64_MIN : INT64_MAX,
-                 step > 0 ? INT64_MAX : INT64_MIN,
-                 step,
-                 1,
-                 NULL,
-                 setting_of(op, "squeeze_mask", axis, 0)};
+    Span span = {
+        step > 0 ? INT64_MIN : INT64_MAX,       step > 0 ? INT64_MAX : INT64_MIN, step, 1, NULL,
+        setting_of(op, "squeeze_mask", axis, 0)};
     Tensor *start = open_start ? NULL : entry_of(op, "begin", axis, rank);
     Tensor *end = open_end || span.squeezes ? NULL : entry_of(op, "end", axis, rank);
     if (start && !tensor_is_fixed(start) && (span.squeezes || (end && step > 0))) {

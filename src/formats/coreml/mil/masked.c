@@ -34,7 +34,9 @@ static bool build_guard(Op *op) {
     const char *type = op->row->type;
     MaskedKind kind = op->operands.items[0].variable->blob.value.kind;
     if (!strcmp(type, "greater_equal") && kind == MASKED_COORDINATES && is_number(op, "y", 0))
-        mil_output(op, 0, build_filled(op->b, TYPE_BOOL, SHAPE(1, mil_tensor(op, "x")->shape.rank), NO_QUANT, 1));
+        mil_output(
+            op, 0,
+            build_filled(op->b, TYPE_BOOL, SHAPE(1, mil_tensor(op, "x")->shape.rank), NO_QUANT, 1));
     else if (!strcmp(type, "equal") && kind == MASKED_SIZES && is_number(op, "y", -1))
         mil_output(op, 0, op->row->build(op));
     else if (!strcmp(type, "select") && is_number(op, "cond", 1) &&

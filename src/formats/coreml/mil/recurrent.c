@@ -6,10 +6,12 @@ static Function read_function(Op *op, const char *name, int usual) {
                                          {UNARY_TANH, 0, 0},
                                          {FUNCTION_RELU, 0, 0},
                                          {UNARY_IDENTITY, 0, 0},
-                                         {FUNCTION_HARD_SIGMOID, 0.2f, 0.5f}, {FUNCTION_HARD_SIGMOID, 0.2f, 0.5f},
+                                         {FUNCTION_HARD_SIGMOID, 0.2f, 0.5f},
+                                         {FUNCTION_HARD_SIGMOID, 0.2f, 0.5f},
                                          {FUNCTION_SCALED_TANH, 1.71f, 2.0f / 3}};
     if (!attr_find(op->a, name)) return function_of(usual);
-    return functions[attr_choice(op->a, name, "sigmoid tanh relu linear sigmoid_hard hard_sigmoid scaled_tanh")];
+    return functions[attr_choice(op->a, name,
+                                 "sigmoid tanh relu linear sigmoid_hard hard_sigmoid scaled_tanh")];
 }
 
 /* A GRU's rows come as reset, candidate, update. NULL if they are absent. */
@@ -33,7 +35,8 @@ static void read_lstm(Op *op, Cell *cell, const char *suffix) {
     if (clip > 0) cell->cell_clamp = CLAMP(-clip, clip);
     Tensor *peepholes = mil_optional(op, region_format(op->b->region, "peephole%s", suffix));
     Tensors parts = peepholes ? build_split(op->b, peepholes, 0, NULL, 3) : (Tensors){0};
-    for (int i = 0; i < parts.count; i++) cell->peepholes[peeping[i]] = parts.items[i];
+    for (int i = 0; i < MIN(parts.count, COUNT_OF(peeping)); i++)
+        cell->peepholes[peeping[i]] = parts.items[i];
 }
 
 static Cell read_cell(Op *op, const char *suffix) {

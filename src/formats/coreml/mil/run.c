@@ -130,6 +130,7 @@ static Attr attribute_of(Op *op, const char *name, const Variable *variable) {
     if (!x || builder_failed(op->b) || tensor_count(x) > LIMIT_FEATURES)
         return (Attr){name, 1, .other = variable};
     int count = (int)tensor_count(x);
+    op->scope->run->work_left -= count / 16;
     int64_t *integers = NEW_ARRAY(op->b->region, int64_t, count + 1);
     Attr attr = {name, count, integers, .reals = x->type == TYPE_F32 ? tensor_data(x) : NULL};
     for (int i = 0; i < count; i++) {
@@ -259,11 +260,20 @@ static bool conclude(Op *op, bool is_layer) {
 }
 
 static void mark_failed(void *scope, const char *name) {
+    ((Scope *)scope)->run->work_left--;
     scope_set(scope, name, failed_variable);
 }
 
 void mil_fail_outputs(Scope *scope, const MilOperation *operation) {
     mil_visit_writes(operation, mark_failed, scope);
+}
+
+/* One with very many values counts as several. */
+static int64_t work_of(const MilOperation *operation) {
+    int64_t values = operation->outputs.count;
+    for (int i = 0; i < operation->arguments.count; i++)
+        values += operation->arguments.items[i].bindings.count;
+    return MAX(OPERATION_WORK, values * (OPERATION_WORK / 16));
 }
 
 bool mil_run(Scope *scope, const MilOperation *source) {
@@ -288,7 +298,7 @@ bool mil_run(Scope *scope, const MilOperation *source) {
         error_set(im->error, "%s", source->fault);
     else if (!row)
         error_set(im->error, "this type of layer is not supported");
-    else if (run_afford(scope->run, OPERATION_WORK + op.output_count))
+    else if (run_afford(scope->run, work_of(source)))
         build_operation_of(&op);
     bool built = conclude(&op, is_layer) && !op.blocked;
     scope->b->origin = around;

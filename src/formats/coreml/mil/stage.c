@@ -106,7 +106,7 @@ void mil_stage_build(Importer *im, Stage *stage, Map *blobs) {
     for (int i = 0; i < body->operations.count; i++) {
         const MilOperation *operation = body->operations.items[i];
         if (im->options->cuts.count && !operation->needed) continue;
-        if (run.work_left >= 0)
+        if (run.work_left >= 0 || !im->blockers.count)
             mil_run(&scope, operation);
         else
             mil_fail_outputs(&scope, operation);

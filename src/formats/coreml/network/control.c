@@ -42,6 +42,12 @@ static Tensor *branch(Op *op) {
     return NULL;
 }
 
+static void refuse_old_name(void *loop, const char *name) {
+    Op *op = loop;
+    if (scope_lookup(op->scope, name))
+        builder_fail(op->b, "its condition writes '%.200s', a blob from before it", name);
+}
+
 /* Its variables are the blobs from before it that it writes. */
 static Tensor *loop(Op *op) {
     Region *region = op->b->region;
@@ -50,6 +56,8 @@ static Tensor *loop(Op *op) {
     int64_t trips = attr_int(op->a, "most_trips", 0);
     if (most) trips = *import_exactly(op->b, most, "its number of trips", 1);
     LIST_PUSH(region, test.outputs, attr_text(op->a, "condition", ""));
+    for (int i = 0; i < test.operations.count; i++)
+        mil_visit_writes(test.operations.items[i], refuse_old_name, op);
     LIST(Variable) variables = {0};
     Strings names = names_written(op);
     for (int i = 0; i < names.count; i++) {
@@ -64,7 +72,7 @@ static Tensor *loop(Op *op) {
         builder_fail(op->b, "it writes no blob from before it, so it has no result");
     if (op->blocked || builder_failed(op->b)) return NULL;
     test.inputs = body.inputs;
-    bool has_test = test.operations.count > 0;
+    bool has_test = test.operations.count || test.outputs.items[0][0];
     mil_loop(op, &(MilLoop){has_test ? &test : NULL, &body, has_test && !trips ? INT64_MAX : trips,
                             variables.items});
     for (int i = 0; i < variables.count; i++)

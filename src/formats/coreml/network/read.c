@@ -199,7 +199,7 @@ static void bind_inputs(Region *region, const Ingot__Nn__Layer *layer, const cha
     bool takes_any = ends_with(parameters, "values");
     if (!takes_any && layer->n_inputs > (size_t)names.count)
         operation->fault = region_format(region, "it cannot have %zu inputs", layer->n_inputs);
-    for (size_t i = 0; i < layer->n_inputs && !operation->fault; i++)
+    for (size_t i = 0; i < layer->n_inputs && names.count && !operation->fault; i++)
         mil_bind(region, operation, names.items[MIN(i, (size_t)names.count - 1)],
                  (MilBinding){.variable = layer->inputs[i]});
 }
