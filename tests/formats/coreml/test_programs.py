@@ -133,6 +133,19 @@ class Programs(ProgramTest):
         self.assertLess(long["ram_bytes"], 2 * 4 * 5000 + 1000)
         self.assertLess(long["weights_bytes"], 100)
 
+    def test_a_buffer_in_float16_is_not_copied_on_each_trip(self):
+        """As PyTorch's GRU comes: each entry is made from the one before it."""
+        kind, half = "tensor<fp32, [4]>", "tensor<fp16, [4]>"
+        body = f"""{half} narrow = cast(x = all, dtype = string("fp16"));
+            fp16 before = gather(x = narrow, indices = i);
+            fp16 twice = add(x = before, y = before);
+            {half} written = scatter(data = narrow, indices = next, updates = twice);
+            {kind} wide = cast(x = written, dtype = string("fp32"));"""
+        text = program(f"{kind} x", loop("int32(3)", [(kind, "all")], "x", body, "wide"),
+                       "last_all")
+        self.assertEqual(self.results(text, [1, 0, 1, 0]), [1, 2, 5, 10])
+        self.assertNotIn("= scatter", self.ingot("analyze", "model.mil", "--dump"))
+
     def test_a_buffer_that_is_read_further_back(self):
         """Each entry is the sum of the two before it."""
         kind = "tensor<fp32, [6]>"

@@ -243,11 +243,19 @@ static Tensor *write_buffer(Op *op, Buffer *buffer, const Progression *at, bool 
     return NULL;
 }
 
+/* A copy does, and so does a cast between float16 and float32. */
+static bool passes_buffer(Op *op) {
+    if (op->row->masked != MASKED_PASSES || op->output_count != 1) return false;
+    const Buffer *buffer = mil_variable(op, "x")->buffer;
+    Type stated = mil_type(op->b, op->source->outputs.items[0].type.element);
+    return buffer && buffer->initial->blob.value.tensor->type == stated;
+}
+
 /* An error here only makes the loop carry its buffers whole. */
 Tensor *mil_use_buffer(Op *op) {
     const char *type = op->row->type;
     bool is_list = starts_with(type, "list_");
-    if (!strcmp(type, "identity")) return op->row->build(op);
+    if (passes_buffer(op)) return op->outputs[0] = *mil_variable(op, "x"), NULL;
     Buffer *buffer = mil_variable(op, is_list ? "ls" : is_write(type) ? "data" : "x")->buffer;
     if (!buffer || !buffer->once_written || op->b != scan_body(buffer->loop->scan))
         return builder_fail(op->b, "the loop uses its buffer as a whole");
@@ -266,6 +274,7 @@ Tensor *mil_use_buffer(Op *op) {
 static Variable new_buffer(const Loop *loop, const Variable *initial) {
     Buffer *pair = NEW_ARRAY(loop->op->b->region, Buffer, 2);
     pair[0] = (Buffer){.loop = loop, .initial = initial, .once_written = pair + 1};
+    pair[1] = (Buffer){.loop = loop, .initial = initial};
     return (Variable){.buffer = pair};
 }
 
