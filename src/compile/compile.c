@@ -32,7 +32,7 @@ static const Program *compile_graph(Region *region, const Model *model,
     passes.channel_multiple = plan.target->channel_multiple;
     choose_edge_types(region, model, options, &passes);
     Shrunk *shrunk = &purpose.record->shrunk;
-    if (!purpose.plain && !shrink_model(region, model, options, &passes, shrunk, error))
+    if (!purpose.plain && !shrink_model(region, model, options, &passes, &plan, shrunk, error))
         return NULL;
     const Graph *graph =
         run_passes(region, shrunk->graph ? shrunk->graph : model->graph, &passes, error);

@@ -44,6 +44,7 @@ typedef struct {
     int32_t level; /* a Level, or negative for the target's default */
     Compression compression;
     Strings calibration;
+    const char *calibration_labels;
     PixelRange pixels;
     RecordingOptions recording;
     ChannelPosition input_channels, output_channels;

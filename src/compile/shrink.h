@@ -9,6 +9,6 @@ Storage storage_of(Compression compression);
 bool options_are_lossy(const CompileOptions *options);
 /* Quantises and compresses the model's graph. It makes the ties of `passes`, and takes them out. */
 bool shrink_model(Region *region, const Model *model, const CompileOptions *options,
-                  PassOptions *passes, Shrunk *shrunk, Error *error);
+                  PassOptions *passes, const PlanOptions *plan, Shrunk *shrunk, Error *error);
 /* Says nothing of a program that was not shrunk. */
 void report_shrunk(Report *report, const Shrunk *shrunk);

@@ -3,10 +3,13 @@
  * nodes stay.
  *
  * A quantise that rounds ties to even is ONNX's or our quantiser's, and a result may be a step off.
- * Any other is TFLite's, whose integers are bit-exact: it gets only the exact forms. */
+ * Any other is TFLite's, whose integers are bit-exact: it gets only the exact forms. Our quantiser
+ * measures what it gets, so its pairs may also be int16, or around a layer norm. */
 #include "passes/fuse_quantized.h"
 
+#include "build/integer_layers.h"
 #include "passes/fuse_clamps.h"
+#include "passes/integer_tables.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
@@ -16,12 +19,13 @@ enum { MOST_STEPS = 256 }; /* nodes that one search looks at, apart from the inp
 
 typedef struct {
     Builder *b;
-    bool ties_to_even, in_concat;
+    bool ties_to_even, is_ours, in_concat;
     int steps_left;
 } Search;
 
 /* What the result is to be. A clamp and a bias are passed back to the operator that can do them. */
 typedef struct {
+    Type type;
     Quant quant;
     Clamp clamp;
     Tensor *bias;
@@ -42,7 +46,7 @@ static Tensor *rebuild(Search *s, const Node *node, OpKind op, const Attributes 
 }
 
 static Tensor *quantize(const Search *s, Tensor *x, Goal goal) {
-    return build_quantize(s->b, build_clamp(s->b, x, goal.clamp), TYPE_I8, goal.quant,
+    return build_quantize(s->b, build_clamp(s->b, x, goal.clamp), goal.type, goal.quant,
                           s->ties_to_even);
 }
 
@@ -68,18 +72,23 @@ static Tensor *on_bytes(Search *s, const Node *node, Tensor *x) {
     attributes.quant = x->quant;
     if (node->op == OP_PAD) {
         Tensor *value = build_scalar(s->b, (float)attributes.pad.value);
-        attributes.pad.value = tensor_stored(quantize(s, value, (Goal){.quant = x->quant}), 0);
+        attributes.pad.value =
+            tensor_stored(quantize(s, value, (Goal){x->type, .quant = x->quant}), 0);
     }
     Tensor *inputs[] = {x, node->inputs[node->input_count - 1]};
     return rebuild(s, node, node->op, &attributes, inputs, node->input_count);
 }
 
-static bool dequantizes(const Node *node) {
-    return node->op == OP_CONVERT && !node->attributes.convert.raw &&
-           node->inputs[0]->type == TYPE_I8 && node->inputs[0]->quant.scale != 0;
+static bool takes_type(const Search *s, Type type) {
+    return type == TYPE_I8 || (type == TYPE_I16 && s->is_ours);
 }
 
-/* The int8 tensor whose real values are exactly x. */
+static bool dequantizes(const Search *s, const Node *node) {
+    return node->op == OP_CONVERT && !node->attributes.convert.raw &&
+           takes_type(s, node->inputs[0]->type) && node->inputs[0]->quant.scale != 0;
+}
+
+/* The integer tensor whose real values are exactly x. */
 static Tensor *source_of(Search *s, Tensor *x) {
     if (tensor_is_fixed(x)) {
         Tensor *narrow = build_as_int8(s->b, x, false);
@@ -87,70 +96,97 @@ static Tensor *source_of(Search *s, Tensor *x) {
     }
     const Node *node = next_node(s, x);
     if (!node) return NULL;
-    if (dequantizes(node)) return node->inputs[0];
+    if (dequantizes(s, node)) return node->inputs[0];
     bool exact = only_picks(node) && !node->attributes.clamp.on &&
                  (node->op != OP_PAD || node->attributes.pad.value == 0);
     return exact ? on_bytes(s, node, source_of(s, node->inputs[0])) : NULL;
 }
 
-static Tensor *every_value(Builder *b, Quant quant) {
-    int8_t *values = builder_alloc(b, TYPE_I8, SHAPE(256));
-    for (int i = 0; values && i < 256; i++) values[i] = (int8_t)(i - 128);
-    return build_dequantize(b, build_constant(b, TYPE_I8, SHAPE(256), quant, values));
+/* The same if it has the goal's type. A constant is rounded to int16, which loses next to nothing.
+ */
+static Tensor *operand_of(Search *s, Tensor *x, Goal goal) {
+    if (tensor_is_fixed(x) && goal.type == TYPE_I16) {
+        double peak = 0x1p-40;
+        for (int64_t i = 0; i < tensor_count(x); i++) peak = fmax(peak, fabs(tensor_real(x, i)));
+        return quantize(s, x, (Goal){TYPE_I16, .quant.scale = (float)(peak / INT16_MAX)});
+    }
+    Tensor *source = source_of(s, x);
+    return source && source->type == goal.type ? source : NULL;
 }
 
-/* An expression in one int8 tensor, element by element. */
+/* An expression in one integer tensor, element by element. */
 typedef struct {
     const Tensor *variable;
     Tensor *source;
 } Expression;
 
-/* The value of x for each of the 256 that the variable can have. */
-static Tensor *tabulate(Search *s, Tensor *x, Expression *e) {
-    if (tensor_is_fixed(x)) return tensor_count(x) == 1 ? build_reshape(s->b, x, (Shape){0}) : NULL;
+/* Finds the variable. False if x is no such expression. */
+static bool is_expression(Search *s, Tensor *x, Expression *e) {
+    if (tensor_is_fixed(x)) return tensor_count(x) == 1;
     const Node *node = next_node(s, x);
-    if (node && (node->op == OP_UNARY || node->op == OP_BINARY)) {
-        Tensor *inputs[2];
-        for (int i = 0; i < node->input_count; i++) {
-            inputs[i] = tabulate(s, node->inputs[i], e);
-            if (!inputs[i]) return NULL;
-        }
-        return build_node(s->b, node->op, &node->attributes, inputs, node->input_count);
-    }
-    const Tensor *variable = node && dequantizes(node) ? node->inputs[0] : x;
+    if (node && (node->op == OP_UNARY || node->op == OP_BINARY))
+        return is_expression(s, node->inputs[0], e) &&
+               (node->input_count == 1 || is_expression(s, node->inputs[1], e));
+    const Tensor *variable = node && dequantizes(s, node) ? node->inputs[0] : x;
     if (!e->variable) *e = (Expression){variable, source_of(s, x)};
-    return variable == e->variable && e->source ? every_value(s->b, e->source->quant) : NULL;
+    return variable == e->variable && e->source;
 }
 
-static Tensor *look_up(Search *s, Tensor *x, Tensor *values, Goal goal) {
-    const Tensor *table = quantize(s, values, goal);
-    if (builder_failed(s->b)) return x;
-    bool changes = !quant_equal(x->quant, goal.quant);
-    for (int i = 0; i < 256; i++) changes |= ((const int8_t *)tensor_data(table))[i] != i - 128;
-    return changes ? build_lookup(s->b, x, tensor_data(table), goal.quant) : x;
+/* x, or where that is NULL the variable itself, after a clamp. */
+typedef struct {
+    Tensor *x;
+    Clamp clamp;
+} Formula;
+
+static Tensor *value_of(Builder *b, Tensor *x, Tensor *arguments) {
+    if (x && tensor_is_fixed(x)) return build_reshape(b, x, (Shape){0});
+    const Node *node = x ? x->producer : NULL;
+    if (!node || (node->op != OP_UNARY && node->op != OP_BINARY)) return arguments;
+    Tensor *inputs[2];
+    for (int i = 0; i < node->input_count; i++) inputs[i] = value_of(b, node->inputs[i], arguments);
+    return build_node(b, node->op, &node->attributes, inputs, node->input_count);
+}
+
+static Tensor *evaluate(Builder *b, const void *context, Tensor *arguments) {
+    const Formula *formula = context;
+    return build_clamp(b, value_of(b, formula->x, arguments), formula->clamp);
+}
+
+/* A formula in `source`, as the goal. */
+static Tensor *tabulate(Search *s, Tensor *source, Tensor *x, Goal goal) {
+    Tabulated function = {evaluate, &(Formula){x, goal.clamp}, goal.quant};
+    if (source->type == TYPE_I8 && goal.type == TYPE_I8)
+        return build_byte_table(s->b, source, function, s->ties_to_even);
+    bool computes =
+        goal.clamp.on || (x && (tensor_made_by(x, OP_UNARY) || tensor_made_by(x, OP_BINARY)));
+    if (computes)
+        return source->type == goal.type ? build_curve_table(s->b, source, function) : NULL;
+    bool same = source->type == goal.type && quant_equal(source->quant, goal.quant);
+    return same ? source : build_quantize(s->b, source, goal.type, goal.quant, false);
 }
 
 static Tensor *rescale(Search *s, Tensor *x, Goal goal) {
-    if (!goal.clamp.on && quant_equal(x->quant, goal.quant)) return x;
-    return look_up(s, x, every_value(s->b, x->quant), goal);
+    return !goal.clamp.on && quant_equal(x->quant, goal.quant) ? x : tabulate(s, x, NULL, goal);
 }
 
 static Tensor *as_table(Search *s, Tensor *x, Goal goal) {
     Expression e = {0};
-    Tensor *values = tabulate(s, x, &e);
-    if (!values || !e.source) return NULL;
-    return build_reshape(s->b, look_up(s, e.source, values, goal), x->shape);
+    Tensor *y = is_expression(s, x, &e) && e.source ? tabulate(s, e.source, x, goal) : NULL;
+    return y ? build_reshape(s->b, y, x->shape) : NULL;
 }
 
 /* The sum of the goal's bias and the layer's, either of which may be NULL, in the units of the
- * products. NULL if it leaves those no room in 32 bits, and cannot be cut by a trifle to do so. */
+ * products. NULL if it leaves those no room in their sum, and cannot be cut by a trifle to do so.
+ */
 static Tensor *integer_bias(Builder *b, const Tensor *x, const Tensor *weights, const Tensor *bias,
                             Goal goal) {
     Shape shape = SHAPE(weights->shape.dim[0]);
     int64_t taps = tensor_count(weights) / shape.dim[0];
-    int32_t *steps = builder_alloc(b, TYPE_I32, shape);
+    Type type = x->type == TYPE_I16 ? TYPE_I64 : TYPE_I32;
+    void *steps = builder_alloc(b, type, shape);
     for (int32_t c = 0; steps && c < shape.dim[0]; c++) {
-        double unit = (double)x->quant.scale * tensor_scale(weights, c), room = INT32_MAX;
+        double unit = (double)x->quant.scale * tensor_scale(weights, c);
+        double room = type == TYPE_I64 ? 0x1p46 : INT32_MAX;
         for (int64_t i = c * taps; i < (c + 1) * taps; i++)
             room -=
                 UINT8_MAX * abs(((const int8_t *)tensor_data(weights))[i] - weights->quant.zero);
@@ -159,9 +195,9 @@ static Tensor *integer_bias(Builder *b, const Tensor *x, const Tensor *weights, 
         double step = fmax(-room, fmin(rint(real / unit), room));
         if (room < 0 || !(fabs(step * unit - real) <= fmax(unit, goal.quant.scale / 8)))
             return NULL;
-        steps[c] = (int32_t)step;
+        element_set(type, steps, c, step);
     }
-    return build_constant(b, TYPE_I32, shape, NO_QUANT, steps);
+    return build_constant(b, type, shape, NO_QUANT, steps);
 }
 
 static Attributes toward(const Node *node, Goal goal) {
@@ -178,16 +214,49 @@ static Tensor *as_conv(Search *s, const Node *node, Goal goal) {
         return NULL;
     Tensor *x = source_of(s, node->inputs[0]);
     Tensor *inputs[] = {x, weights, x ? integer_bias(s->b, x, weights, bias, goal) : NULL};
+    if (!inputs[2]) return NULL;
     Attributes attributes = toward(node, goal);
-    return inputs[2] ? rebuild(s, node, node->op, &attributes, inputs, 3) : NULL;
+    if (x->type == goal.type) return rebuild(s, node, node->op, &attributes, inputs, 3);
+    if (x->type != TYPE_I8 || goal.clamp.on || weights->quant.zero || !can_project(node))
+        return NULL;
+    inputs[1] = build_reshape(s->b, weights, SHAPE(weights->shape.dim[0], -1));
+    return rebuild(s, node, OP_PROJECT, &(Attributes){.quant = goal.quant}, inputs, 3);
+}
+
+bool can_project(const Node *node) {
+    const Attributes *a = &node->attributes;
+    return node->op == OP_CONV && window_is_pointwise(&a->conv.window) && a->conv.groups == 1 &&
+           !a->clamp.on;
+}
+
+/* Where all three have one scale, a projection takes the other term of a sum as its addend. The
+ * later projection does, so that one of a step's input can still leave its loop. */
+static Tensor *as_addend(Search *s, Tensor *const *terms, Goal goal) {
+    const Node *project = NULL;
+    Tensor *addend = NULL;
+    for (int i = 0; i < 2; i++) {
+        const Node *node = tensor_made_by(tensor_before_reshapes(terms[i]), OP_PROJECT);
+        if (!quant_equal(terms[i]->quant, goal.quant)) return NULL;
+        if (node && node->input_count == 3 &&
+            (!project || node->outputs[0]->id > project->outputs[0]->id))
+            project = node, addend = terms[!i];
+    }
+    if (!project || goal.clamp.on || !shape_equal(terms[0]->shape, terms[1]->shape)) return NULL;
+    Tensor *inputs[] = {project->inputs[0], project->inputs[1], project->inputs[2],
+                        build_reshape(s->b, addend, project->outputs[0]->shape)};
+    return build_reshape(s->b, rebuild(s, project, OP_PROJECT, &project->attributes, inputs, 4),
+                         addend->shape);
 }
 
 static Tensor *as_arithmetic(Search *s, const Node *node, Goal goal) {
     Tensor *inputs[2];
     for (int i = 0; i < node->input_count; i++) {
-        inputs[i] = source_of(s, node->inputs[i]);
+        inputs[i] = operand_of(s, node->inputs[i], goal);
         if (!inputs[i]) return NULL;
     }
+    bool adds = node->op == OP_BINARY && node->attributes.binary == BINARY_ADD;
+    Tensor *sum = adds && s->is_ours ? as_addend(s, inputs, goal) : NULL;
+    if (sum) return sum;
     Attributes attributes = toward(node, goal);
     if (node->op != OP_BINARY) attributes.clamp = NO_CLAMP;
     Tensor *y = rebuild(s, node, node->op, &attributes, inputs, node->input_count);
@@ -207,7 +276,7 @@ static bool averages_all(const Node *node) {
  * equal weights, so that it is rounded only once. */
 static Tensor *as_average(Search *s, const Node *node, Goal goal) {
     const PoolAttributes *pool = &node->attributes.pool;
-    Tensor *x = source_of(s, node->inputs[0]);
+    Tensor *x = operand_of(s, node->inputs[0], goal);
     if (!x) return NULL;
     Attributes attributes = toward(node, goal);
     if (quant_equal(x->quant, goal.quant)) return rebuild(s, node, OP_POOL, &attributes, &x, 1);
@@ -225,18 +294,26 @@ static Tensor *as_average(Search *s, const Node *node, Goal goal) {
 }
 
 static Tensor *as_resize(Search *s, const Node *node, Goal goal) {
-    Tensor *x = source_of(s, node->inputs[0]);
+    Tensor *x = operand_of(s, node->inputs[0], goal);
     return x && quant_equal(x->quant, goal.quant) ? rescale(s, on_bytes(s, node, x), goal) : NULL;
 }
 
 /* The integer kernel's steps must be no coarser than those asked for. */
 static Tensor *as_softmax(Search *s, const Node *node, Goal goal) {
-    Tensor *x = source_of(s, node->inputs[0]);
-    if (!x || goal.quant.scale < SOFTMAX_QUANT.scale) return NULL;
+    Tensor *x = operand_of(s, node->inputs[0], goal);
+    if (!x || goal.quant.scale < softmax_quant(goal.type).scale) return NULL;
     Attributes attributes = node->attributes;
-    attributes.softmax.type = TYPE_I8;
-    attributes.quant = SOFTMAX_QUANT;
+    attributes.softmax.type = goal.type;
+    attributes.quant = softmax_quant(goal.type);
     return rescale(s, rebuild(s, node, OP_SOFTMAX, &attributes, &x, 1), goal);
+}
+
+/* A row's values, times the root of their count, must stay well within 32 bits. */
+static Tensor *as_layer_norm(Search *s, const Node *node, Goal goal) {
+    int32_t count = shape_last(node->inputs[0]->shape);
+    bool fits = count <= 1 << 15 && sqrt(count) / goal.quant.scale < 0x1p21 &&
+                node->attributes.epsilon >= 0;
+    return s->is_ours && fits ? as_arithmetic(s, node, goal) : NULL;
 }
 
 static Tensor *reach(Search *s, Tensor *x, Goal goal);
@@ -298,7 +375,7 @@ static Tensor *as_affine(Search *s, const Node *sum, Goal goal) {
     const Tensor *gain = product->inputs[1], *offset = sum->inputs[1];
     int axis = axis_of_vector(gain, product->inputs[0]);
     if (axis < 0 || axis != axis_of_vector(offset, product->inputs[0])) return NULL;
-    Tensor *x = source_of(s, product->inputs[0]);
+    Tensor *x = operand_of(s, product->inputs[0], goal);
     int32_t channels = (int32_t)tensor_count(gain);
     int8_t *signs = builder_alloc(b, TYPE_I8, SHAPE(channels));
     float *scales = builder_alloc(b, TYPE_F32, SHAPE(channels));
@@ -347,6 +424,7 @@ static Form form_of(const Node *node) {
         [OP_POOL] = {as_average, SCALE_KEPT, false},
         [OP_RESIZE] = {as_resize, SCALE_KEPT, false},
         [OP_SOFTMAX] = {as_softmax, SCALE_SOFTMAX, false},
+        [OP_LAYER_NORM] = {as_layer_norm, SCALE_FREE, false},
     };
     if (only_picks(node)) return (Form){as_pick, SCALE_KEPT, true};
     if ((node->op == OP_REDUCE && node->attributes.reduce.kind > REDUCE_MEAN) ||
@@ -361,7 +439,7 @@ IntegerScale integer_scale(const Node *node) {
     return form_of(node).scale;
 }
 
-/* x as int8 of the goal's scale, with no float node on the way; or NULL. */
+/* x as integers of the goal's scale, with no float node on the way; or NULL. */
 static Tensor *reach(Search *s, Tensor *x, Goal goal) {
     Tensor *y = goal.bias ? NULL : tensor_is_fixed(x) ? quantize(s, x, goal) : as_table(s, x, goal);
     const Node *node = y ? NULL : next_node(s, x);
@@ -380,15 +458,21 @@ static Tensor *reach(Search *s, Tensor *x, Goal goal) {
 
 static Tensor *fuse(Rewrite *r, const Node *node, Tensor **inputs) {
     const Attributes *a = &node->attributes;
-    if (node->op != OP_CONVERT || a->convert.raw || a->convert.type != TYPE_I8 ||
-        a->quant.scale == 0 || inputs[0]->type != TYPE_F32)
+    if (node->op != OP_CONVERT || a->convert.raw || a->quant.scale == 0 ||
+        inputs[0]->type != TYPE_F32)
         return NULL;
-    Search s = {.b = r->b, .ties_to_even = a->convert.ties_to_even};
-    return reach_or_quantize(&s, inputs[0], (Goal){.quant = a->quant});
+    bool even = a->convert.ties_to_even;
+    Search s = {.b = r->b, .ties_to_even = even, .is_ours = even && r->context};
+    if (!takes_type(&s, a->convert.type)) return NULL;
+    return reach_or_quantize(&s, inputs[0], (Goal){a->convert.type, .quant = a->quant});
 }
 
 const Graph *fuse_quantized(Region *region, const Graph *graph, const PassOptions *options,
                             Error *error) {
     (void)options;
     return rewrite_graph(region, graph, &(Rewriter){.rule = fuse}, NULL, error);
+}
+
+const Graph *fuse_own_pairs(Region *region, const Graph *graph, Error *error) {
+    return rewrite_graph(region, graph, &(Rewriter){.rule = fuse}, &(bool){true}, error);
 }

@@ -10,6 +10,12 @@ typedef enum {
     SCALE_SOFTMAX,
 } IntegerScale;
 
-#define SOFTMAX_QUANT ((Quant){.scale = 0x1p-8f, .zero = -128})
+static inline Quant softmax_quant(Type type) {
+    return type == TYPE_I8 ? (Quant){.scale = 0x1p-8f, .zero = -128} : (Quant){.scale = 0x1p-15f};
+}
 
 IntegerScale integer_scale(const Node *node);
+/* Whether it is a layer that can take int8 and give int16. */
+bool can_project(const Node *node);
+/* As the pass, for the pairs that our quantiser has made. */
+const Graph *fuse_own_pairs(Region *region, const Graph *graph, Error *error);

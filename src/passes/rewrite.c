@@ -61,12 +61,12 @@ void rewrite_output(Rewrite *r, const Port *port, Tensor *tensor) {
     added->tensor = tensor;
 }
 
-static void copy_scan(Rewrite *r, const Node *node, Tensor **inputs) {
+Rewrite *rewrite_scan_begin(Rewrite *r, const Node *node, Tensor **inputs) {
     const ScanAttributes *loop = &node->attributes.scan;
     const Graph *body = loop->body;
     Scan *scan = scan_begin(r->b, loop->trips, loop->reverse);
     Rewrite *inner = rewrite_new(scan_body(scan), body, r->rewriter, r->context);
-    Tensor **carried = NEW_ARRAY(r->b->region, Tensor *, node->output_count);
+    Tensor **carried = inner->carried = NEW_ARRAY(r->b->region, Tensor *, loop->carried);
     for (int i = 0; i < node->input_count; i++) {
         Tensor *inside = inputs[i];
         if (i < loop->carried)
@@ -77,19 +77,24 @@ static void copy_scan(Rewrite *r, const Node *node, Tensor **inputs) {
         inner->mapped[body->inputs.items[i].tensor->id] = inside;
     }
     if (loop->guarded) scan_guard(scan, inputs[node->input_count - 1]);
-    rewrite_nodes(inner);
+    return inner;
+}
+
+void rewrite_scan_end(Rewrite *r, Rewrite *inner, const Node *node, Tensor **values) {
+    Scan *scan = inner->b->scan;
+    int carried = node->attributes.scan.carried;
     if (builder_failed(r->b)) return;
-    for (int i = 0; i < node->output_count; i++) {
-        Tensor *value = rewrite_mapped(inner, body->outputs.items[i].tensor);
-        if (i < loop->carried)
-            scan_next(scan, carried[i], value);
-        else
-            scan_collect(scan, carried[i] = value);
+    if (!values) {
+        values = NEW_ARRAY(r->b->region, Tensor *, node->output_count);
+        for (int i = 0; i < node->output_count; i++)
+            values[i] = rewrite_mapped(inner, inner->source->outputs.items[i].tensor);
     }
+    for (int i = 0; i < carried; i++) scan_next(scan, inner->carried[i], values[i]);
+    for (int i = carried; i < node->output_count; i++) scan_collect(scan, values[i]);
     scan_end(scan);
     for (int i = 0; i < node->output_count; i++)
         r->mapped[node->outputs[i]->id] =
-            i < loop->carried ? scan_last(scan, carried[i]) : scan_stack(scan, carried[i]);
+            i < carried ? scan_last(scan, inner->carried[i]) : scan_stack(scan, values[i]);
 }
 
 /* A replacement that was there before the node has gained the node's readers, and lost the node. */
@@ -116,7 +121,9 @@ void rewrite_node(Rewrite *r, const Node *node) {
         r->mapped[node->outputs[0]->id] =
             result ? result : build_node(b, node->op, &node->attributes, inputs, node->input_count);
     } else if (!rewriter->scan_rule || !rewriter->scan_rule(r, node, inputs)) {
-        copy_scan(r, node, inputs);
+        Rewrite *inner = rewrite_scan_begin(r, node, inputs);
+        rewrite_nodes(inner);
+        rewrite_scan_end(r, inner, node, NULL);
     }
     for (int i = 0; i < node->output_count; i++) record(r, node->outputs[i], tensors_before);
     b->origin = NULL;

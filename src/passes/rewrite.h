@@ -12,6 +12,7 @@ typedef struct Rewrite {
     bool in_body;
     const int *readers; /* by the id of a tensor of `source` */
     Tensor **mapped;    /* by the same, its replacement */
+    Tensor **carried;   /* in a body, what the new scan carries */
     void *context;
     const struct Rewriter *rewriter;
     LIST(int) uses; /* by the id of a new tensor, the readers of all that it replaces */
@@ -46,6 +47,10 @@ void rewrite_nodes(Rewrite *r);
 void rewrite_node(Rewrite *r, const Node *node);
 void rewrite_output(Rewrite *r, const Port *port, Tensor *tensor);
 const Graph *rewrite_finish(Rewrite *r);
+/* For a scan_rule that keeps the loop: begin, rewrite the body's nodes, and end. `values` are the
+ * body's new outputs; NULL stands for the mapped ones. */
+Rewrite *rewrite_scan_begin(Rewrite *r, const Node *node, Tensor **inputs);
+void rewrite_scan_end(Rewrite *r, Rewrite *inner, const Node *node, Tensor **values);
 /* For a copy of a graph within another: map its inputs and its state, then call rewrite_nodes. */
 Rewrite *rewrite_into(Builder *b, const Graph *graph);
 

@@ -55,26 +55,32 @@ Filters filters_find(Region *region, const Graph *graph, bool dense_only) {
     return filters;
 }
 
-static Filter *observed_filter(const Filters *filters, const Node *node) {
-    Filter *filter = node->op == OP_CONV ? filter_of(filters, node) : NULL;
-    return filter && filter->node == node && tensor_count(node->outputs[0]) ? filter : NULL;
+static bool is_observed(const Outline *outline, const Filter *filter) {
+    const Node *node = filter->node;
+    return node->op == OP_CONV && tensor_count(node->outputs[0]) &&
+           can_observe(outline, node->inputs[0]);
 }
 
 void filters_watch(Region *region, const Filters *filters, const Graph *graph, Tensors *watched) {
-    for (int i = 0; i < graph->nodes.count; i++)
-        if (observed_filter(filters, graph->nodes.items[i]))
-            LIST_PUSH(region, *watched, graph->nodes.items[i]->inputs[0]);
+    const Outline *outline = outline_new(region, graph);
+    for (int i = 0; i < filters->all.count; i++)
+        if (is_observed(outline, filters->all.items[i]))
+            LIST_PUSH(region, *watched, filters->all.items[i]->node->inputs[0]);
 }
 
+/* In a loop, the patches come from trips that are spread evenly, the last among them. */
 void filters_observe(Region *region, const Filters *filters, const Observer *observer,
                      int64_t samples) {
-    for (int i = 0; i < observer->graph->nodes.count; i++) {
-        const Node *node = observer->graph->nodes.items[i];
-        Filter *filter = observed_filter(filters, node);
-        if (!filter) continue;
-        if (!filter->moments) filter->moments = moments_new(region, node);
-        moments_add(filter->moments, node, observer_value(observer, node->inputs[0]),
-                    div_ceil(PATCHES, samples));
+    for (int i = 0; i < filters->all.count; i++) {
+        Filter *filter = filters->all.items[i];
+        if (!is_observed(observer->outline, filter)) continue;
+        const Tensor *x = filter->node->inputs[0];
+        const uint8_t *values = observer_value(observer, x);
+        int64_t patches = div_ceil(PATCHES, samples), trips = observer_trips(observer, x);
+        if (!filter->moments) filter->moments = moments_new(region, filter->node);
+        for (int64_t k = 1, taken = MIN(trips, patches); k <= taken; k++)
+            moments_add(filter->moments, filter->node,
+                        values + (k * trips / taken - 1) * tensor_bytes(x), patches / taken);
     }
 }
 
@@ -106,12 +112,13 @@ static double real_bias(const Node *node, int32_t channel) {
     return stored * node->inputs[0]->quant.scale * tensor_scale(node->inputs[1], channel);
 }
 
-const float *least_scales(Region *region, const Node *node, float in_scale, float out_scale) {
+const float *least_scales(Region *region, const Node *node, const Tensor *x, float out_scale) {
+    double unit = x->type == TYPE_I16 ? 0x1p-31 : 0x1p-28;
     int32_t channels = node->inputs[1]->shape.dim[0];
     float *scales = NEW_ARRAY(region, float, channels);
     for (int32_t c = 0; c < channels; c++)
         scales[c] =
-            (float)(fmax(fabs(real_bias(node, c)) * 0x1p-28, out_scale * 0x1p-20) / in_scale);
+            (float)(fmax(fabs(real_bias(node, c)) * unit, out_scale * 0x1p-20) / x->quant.scale);
     return scales;
 }
 
@@ -136,7 +143,7 @@ Tensor *build_narrow_embedding(Builder *b, const Node *node, Tensor *const *inpu
     if (node->op != OP_GATHER || table->type != TYPE_F32 ||
         tensor_count(table) < SMALLEST_EMBEDDING || !is_finite_constant(table))
         return NULL;
-    Quant quant = range_quant(range_of(tensor_data(table), tensor_count(table)));
+    Quant quant = range_quant(range_of(tensor_data(table), tensor_count(table)), TYPE_I8);
     Tensor *operands[] = {build_quantize(b, inputs[0], TYPE_I8, quant, false), inputs[1]};
     return build_dequantize(b, build_node(b, OP_GATHER, &node->attributes, operands, 2));
 }

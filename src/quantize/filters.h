@@ -44,8 +44,8 @@ typedef struct {
  * unlike real data the samples may be. */
 Rounded filter_round(Builder *b, const Filter *filter, int bits, const float *least_scales,
                      double doubt);
-/* The least scales at which the node's bias and factors fit the integer kernels. */
-const float *least_scales(Region *region, const Node *node, float in_scale, float out_scale);
+/* The least scales at which the node's bias and factors fit the integer kernels, on `x`. */
+const float *least_scales(Region *region, const Node *node, const Tensor *x, float out_scale);
 /* The node on these weights and `x`, with its bias corrected. */
 Tensor *build_rounded(Builder *b, const Node *node, Tensor *x, Rounded rounded);
 /* If the node looks rows up in a large float table, the same with the table in int8; else NULL. */

@@ -102,7 +102,8 @@ static double work_of(const Graph *graph) {
     return work;
 }
 
-Judge *judge_new(Region *region, const Graph *original, Batch batch, Error *error) {
+Judge *judge_new(Region *region, const Graph *original, const Calibration *given, Error *error) {
+    Batch batch = given->batch;
     const Ports *inputs = &original->inputs, *outputs = &original->outputs;
     int64_t stride = values_of(outputs, outputs->count);
     int64_t samples = MEASURED_VALUES / (1 + stride + values_of(inputs, inputs->count));
@@ -111,7 +112,9 @@ Judge *judge_new(Region *region, const Graph *original, Batch batch, Error *erro
                      .batch = batch,
                      .samples = MIN(MAX(samples, FEWEST_MEASURED), MIN(batch.count, MOST_MEASURED)),
                      .stride = stride,
+                     .labels = given->labels,
                      .parts = NEW_ARRAY(region, uint8_t, stride)};
+    if (judge->labels) judge->samples = batch.count;
     judge->work = work_of(original);
     judge->want = outputs_of(region, judge, original, error);
     for (int k = 0; judge->want && k < outputs->count; k++) {
@@ -156,6 +159,20 @@ static int64_t largest_at(const float *values, int64_t count) {
     return best;
 }
 
+/* One value alone is the probability of class 1, or its logit. */
+static int64_t class_of(const float *values, int64_t count, bool is_logit) {
+    return count == 1 ? *values > (is_logit ? 0 : 0.5f) : largest_at(values, count);
+}
+
+static double accuracy_of(const Judge *judge, const float *all) {
+    int64_t size = tensor_count(judge->original->outputs.items[0].tensor), right = 0;
+    bool logits = !makes_probabilities(judge->original);
+    for (int64_t sample = 0; sample < judge->samples; sample++)
+        right += class_of(all + sample * judge->stride, size, logits) ==
+                 class_of(judge->labels + sample * size, size, false);
+    return 100.0 * (double)right / (double)judge->samples;
+}
+
 static Deviation deviation_of(const Judge *judge, const Port *port, const float *all,
                               int64_t first) {
     int64_t size = tensor_count(port->tensor), same = 0;
@@ -188,6 +205,8 @@ bool judge_compare(Region *region, const Judge *judge, const Graph *graph, Devia
     const float *got = outputs_of(scope, judge, graph, error);
     for (int k = 0; got && k < outputs->count; k++)
         deviations[k] = deviation_of(judge, &outputs->items[k], got, values_of(outputs, k));
+    if (got && judge->labels)
+        deviations[0].accuracy_drop = accuracy_of(judge, judge->want) - accuracy_of(judge, got);
     region_free(scope);
     return got != NULL;
 }

@@ -10,11 +10,12 @@ typedef struct Judge {
     int64_t stride;  /* the values of all outputs in one sample */
     double work;     /* of one run, roughly in multiplications */
     const float *want;
-    uint8_t *parts; /* for each of those values, which part of its output it is in */
+    const float *labels; /* as in a Calibration */
+    uint8_t *parts;      /* for each of those values, which part of its output it is in */
 } Judge;
 
 /* NULL after an error. */
-Judge *judge_new(Region *region, const Graph *original, Batch batch, Error *error);
+Judge *judge_new(Region *region, const Graph *original, const Calibration *given, Error *error);
 /* Sets a deviation for each output of a graph that has the original's inputs and outputs. */
 bool judge_compare(Region *region, const Judge *judge, const Graph *graph, Deviation *deviations,
                    Error *error);

@@ -3,20 +3,25 @@
 #pragma once
 
 #include "exec/invoke.h"
+#include "quantize/outline.h"
 
 typedef struct {
-    const Graph *graph;
+    const Outline *outline;
     Machine *machine;
-    int *output_of; /* by tensor id */
+    int *output_of; /* by the outline's index */
     void **inputs;
 } Observer;
 
-/* The tensors are of the graph itself, not of a loop's body. NULL after an error. */
+/* NULL after an error. */
 Observer *observer_new(Region *region, const Graph *graph, Tensors watched, Error *error);
 /* State carries over from one run to the next. */
 void observer_run(Observer *observer, Batch batch, int64_t sample);
-/* A watched tensor's elements, until the next run. */
+/* A watched tensor's elements, until the next run. In a loop, those of each trip follow each other.
+ */
 const void *observer_value(const Observer *observer, const Tensor *tensor);
+int64_t observer_trips(const Observer *observer, const Tensor *tensor);
+/* Whether the values of all its trips are few enough to be held. */
+bool can_observe(const Outline *outline, const Tensor *tensor);
 /* The real value of one of them. */
 double observed_real(const Tensor *tensor, const void *value, int64_t index);
 /* The multiplications of one run. */

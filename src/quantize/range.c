@@ -90,8 +90,14 @@ static float best_end(const int64_t *counts, int fence, float seen, float other,
     return best;
 }
 
-bool histogram_range(const Histogram *h, Range *range) {
+/* Int16 clips nothing that is not wild, and spends a bit on values larger than those seen. */
+bool histogram_range(const Histogram *h, Type type, Range *range) {
     int fence = fence_of(h);
+    if (type == TYPE_I16) {
+        float peak = 2 * fminf(fmaxf(-h->seen.low, h->seen.high), bin_start(fence + 1));
+        *range = (Range){-peak, peak};
+        return !h->overflows;
+    }
     /* Zero is exact at any scale. */
     double rounded = (double)(h->values - h->counts[0][0] - h->counts[1][0]);
     float below = best_end(h->counts[0], fence, -h->seen.low, 0, rounded);
@@ -110,9 +116,10 @@ Range range_union(Range a, Range b) {
     return (Range){MIN(a.low, b.low), MAX(a.high, b.high)};
 }
 
-Quant range_quant(Range range) {
+Quant range_quant(Range range, Type type) {
     /* A tensor that was always zero may not stay so: any modest scale will do. */
     double span = range.high > range.low ? (double)range.high - range.low : 1;
+    if (type == TYPE_I16) return (Quant){.scale = (float)(fmax(span, 0x1p-40) / (2 * INT16_MAX))};
     float scale = (float)(fmax(span, 0x1p-40) / 255);
     return (Quant){.scale = scale, .zero = (int32_t)lroundf(-range.low / scale) - 128};
 }

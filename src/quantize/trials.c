@@ -13,6 +13,7 @@ enum { ROUNDS = 4, FEWEST_TRIALS = 48, WORK_OF_NODE = 200000 };
 #define ROUND_WORK 1e10
 /* The loss that one site may not cause alone. */
 #define RUINOUS 0.07
+#define USUAL_LIMIT 0.25
 
 typedef struct {
     int first, end; /* among the lossy sites */
@@ -36,6 +37,20 @@ static const Deviation *worst_of(const Deviation *deviations, int count) {
     return worst;
 }
 
+const Deviation *worst_deviation(const Shrunk *shrunk) {
+    return worst_of(shrunk->deviations.items, shrunk->deviations.count);
+}
+
+double error_limit(const ShrinkOptions *options) {
+    return options->max_error < 0 ? USUAL_LIMIT : options->max_error;
+}
+
+bool is_within_limits(const Shrunk *shrunk) {
+    double allowed = shrunk->options.max_accuracy_drop;
+    return worst_deviation(shrunk)->loss <= error_limit(&shrunk->options) &&
+           (allowed < 0 || shrunk->deviations.items[0].accuracy_drop <= allowed);
+}
+
 /* Independent errors add as squares. */
 static double added_loss(const Search *s, double loss) {
     return sqrt(fmax(loss * loss - s->loss_before * s->loss_before, 0));
@@ -55,7 +70,7 @@ static Stretch try_stretch(const Search *s, int first, int end) {
     return stretch;
 }
 
-static int trials_of_round(const Judge *judge) {
+int trials_of_round(const Judge *judge) {
     double work =
         WORK_OF_NODE * (judge->original->nodes.count + 1.0) + (double)judge->samples * judge->work;
     return (int)fmax(FEWEST_TRIALS, ROUND_WORK / work);
@@ -123,9 +138,18 @@ const char *node_text(Region *region, const Node *node) {
     return node->origin ? layer_text(region, node->origin->layer) : "a conversion";
 }
 
-static void refuse(const Search *s, const Deviation *worst, double limit) {
+static void refuse(const Search *s, const Deviation *worst, const ShrinkOptions *options) {
     const char *blame = s->change->blame(s->region, s->change->context, worst_site(s));
     if (s->error->failed) return;
+    double limit = error_limit(options);
+    if (worst->loss <= limit) {
+        error_set(
+            s->error,
+            "shrinking loses more accuracy than --max-accuracy-drop allows, %g points\n  most "
+            "to blame is %s, or allow more",
+            options->max_accuracy_drop, blame);
+        return;
+    }
     error_set(s->error,
               "shrinking ruins output '%.200s': the RMS error%s is %.3g of their standard "
               "deviation, and the limit is %g\n  most to blame is %s, or accept the loss with "
@@ -134,6 +158,14 @@ static void refuse(const Search *s, const Deviation *worst, double limit) {
               worst->in_small_values ? " of its small values, which lie beside far larger ones,"
                                      : " of its values",
               worst->loss, limit, blame);
+}
+
+void refuse_change(Region *region, const Change *change, const Judge *judge, const Shrunk *shrunk,
+                   Error *error) {
+    Search s = {region, error, change, judge, .loss_before = 0};
+    for (int site = 0; site < change->sites; site++)
+        if (change->is_lossy(change->context, site)) LIST_PUSH(region, s.lossy, site);
+    if (s.lossy.count) refuse(&s, worst_deviation(shrunk), &shrunk->options);
 }
 
 bool change_with_care(Region *region, const Change *change, const Judge *judge, Progress progress,
@@ -147,7 +179,7 @@ bool change_with_care(Region *region, const Change *change, const Judge *judge, 
         shrunk->graph = change->build(own, change->context, NULL, error);
         if (!shrunk->graph || !judge_compare(own, judge, shrunk->graph, deviations, error)) break;
         double loss = worst_of(deviations, outputs)->loss;
-        bool bearable = loss <= shrunk->options.max_error;
+        bool bearable = loss <= error_limit(&shrunk->options);
         s.lossy.count = 0;
         for (int site = 0; site < change->sites; site++)
             if (change->is_lossy(change->context, site) && !(bearable && change->dear[site]))
@@ -158,9 +190,8 @@ bool change_with_care(Region *region, const Change *change, const Judge *judge, 
         if (round == ROUNDS || loss <= RUINOUS || !spare_ruinous(&s, loss, progress)) break;
         region_free(own);
     }
-    const Deviation *worst = worst_of(deviations, outputs);
-    if (!error->failed && s.lossy.count && worst->loss > shrunk->options.max_error)
-        refuse(&s, worst, shrunk->options.max_error);
+    if (!error->failed && s.lossy.count && !is_within_limits(shrunk))
+        refuse(&s, worst_deviation(shrunk), &shrunk->options);
     region_free(s.region);
     return !error->failed;
 }

@@ -24,6 +24,15 @@ typedef struct {
 /* The node's layer, for `blame`. */
 const char *node_text(Region *region, const Node *node);
 /* Sets `shrunk`'s graph and deviations. Fails, with the site that is most to blame, if the loss
- * stays above its options' `max_error`. */
+ * stays above its options' limits. */
 bool change_with_care(Region *region, const Change *change, const Judge *judge, Progress progress,
                       Shrunk *shrunk, Error *error);
+/* Just that failure, for the change as it was last built. */
+void refuse_change(Region *region, const Change *change, const Judge *judge, const Shrunk *shrunk,
+                   Error *error);
+
+const Deviation *worst_deviation(const Shrunk *shrunk);
+double error_limit(const ShrinkOptions *options);
+bool is_within_limits(const Shrunk *shrunk);
+/* How many trials a round of a search may take. */
+int trials_of_round(const Judge *judge);

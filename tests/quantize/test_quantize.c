@@ -45,7 +45,8 @@ static Shrunk attempt(Builder *b, Tensor *y, ShrinkOptions options, float shared
     Shrunk shrunk;
     float *zeros = NEW_ARRAY(b->region, float, (SAMPLES * size));
     Calibration calibration = {.batch = {(void *[]){data, zeros}, SAMPLES}};
-    if (options.max_error == 0) options.max_error = 0.25;
+    if (options.max_error == 0) options.max_error = -1;
+    options.max_accuracy_drop = -1;
     shrink(b->region, graph, &options, &calibration, &shrunk, b->error);
     return shrunk;
 }
@@ -56,7 +57,7 @@ static Shrunk finish(Builder *b, Tensor *y, ShrinkOptions options, float shared)
     return shrunk;
 }
 
-static const ShrinkOptions INT8 = {.quantize = true};
+static const ShrinkOptions INT8 = {.quantize = QUANTIZE_INT8};
 
 static int count_of(const Shrunk *shrunk, OpKind op, Type type) {
     int count = 0;
@@ -77,17 +78,17 @@ static void a_wild_sample_does_not_set_the_range(void **state) {
     Range range;
     for (int i = 0; i < 40; i++)
         histogram_add(h, noise(*state, &random, 100, i == 7 ? 1000 : 2), 100);
-    assert_true(histogram_range(h, &range));
+    assert_true(histogram_range(h, TYPE_I8, &range));
     assert_true(range.low > -8.5f && range.low < -1.9f && range.high > 1.9f && range.high < 8.5f);
     histogram_add(h, &(float){INFINITY}, 1);
-    assert_false(histogram_range(h, &range));
+    assert_false(histogram_range(h, TYPE_I8, &range));
 }
 
 static void rare_sounds_among_silence_do(void **state) {
     Histogram *h = histogram_new(*state);
     Range range;
     for (int i = 0; i < 100; i++) histogram_add(h, &(float){i == 50 ? 3 : 0}, 1);
-    assert_true(histogram_range(h, &range));
+    assert_true(histogram_range(h, TYPE_I8, &range));
     assert_true(range.low == 0 && range.high == 3);
 }
 
