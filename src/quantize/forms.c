@@ -127,7 +127,8 @@ static void pass_on(Facts facts, const Tensor *from, const Tensor *to) {
     share_scale(facts, from, to, source->type);
 }
 
-/* What a loop carries has the type that its next value may have. */
+/* What a loop carries has the type that its next value may have. What only int8 layers read is
+ * converted outside, so that such a layer can leave the loop.  */
 static void enter_loop(Facts facts, const Node *scan) {
     int carried = scan->attributes.scan.carried;
     for (int i = 0; i < carried; i++) {
@@ -138,8 +139,17 @@ static void enter_loop(Facts facts, const Node *scan) {
         fact->type = fact_of(facts, next)->type;
         share_scale(facts, next, body_input(scan, i), fact->type);
     }
-    for (int i = carried; i < scan->input_count; i++)
-        pass_on(facts, scan->inputs[i], body_input(scan, i));
+    for (int i = carried; i < scan->input_count; i++) {
+        const Tensor *outside = scan->inputs[i];
+        Fact *fact = fact_of(facts, body_input(scan, i));
+        if (!fact->wanted || fact->wanted_wide || tensor_is_fixed(outside) || !is_ranged(facts, outside)) {
+            pass_on(facts, outside, body_input(scan, i));
+            continue;
+        }
+        fact->ready = true;
+        fact->type = TYPE_I8;
+        share_scale(facts, outside, body_input(scan, i), TYPE_I8);
+    }
 }
 
 static bool pays(Facts facts, const Node *node) {

@@ -113,13 +113,14 @@ static bool loop_rule(Rewrite *r, const Node *node, Tensor **inputs) {
     int carried = node->attributes.scan.carried;
     p->taken[p->site++] = PRECISION_FLOAT;
     for (int i = 0; i < node->input_count; i++) {
+        const Fact *fact = fact_of(p->facts, body->inputs.items[i].tensor);
         Type type = i < carried ? carried_type(p, body, i) : TYPE_F32;
         if (type != TYPE_F32)
             inputs[i] =
                 build_quantize(r->b, inputs[i], type,
                                chosen_quant(p->facts, body->inputs.items[i].tensor, type), true);
-        else if (i >= carried && made_form(p, node->inputs[i]))
-            inputs[i] = made_form(p, node->inputs[i]);
+        else if (i >= carried && fact->ready)
+            inputs[i] = as_integers(r, node->inputs[i], fact->type);
     }
     Rewrite *inner = rewrite_scan_begin(r, node, inputs);
     inner->b->origin = node->origin;
