@@ -75,9 +75,10 @@ static const char *place_text(Region *region, const Recording *r, Span span, boo
 
 static void print_windows(Report *report, const Recording *r, const Ports *ports, Batch outputs) {
     Region *region = report->region;
-    char *alignment =
-        memset(NEW_ARRAY(region, char, ports->count + 5), 'l', (size_t)ports->count + 4);
-    Table table = {.region = region, .alignment = memcpy(alignment, "llrr", 4)};
+    Text alignment = text_new(region);
+    text_add(&alignment, "llrr");
+    for (int k = 0; k < ports->count; k++) text_put(&alignment, 'l');
+    Table table = {.region = region, .alignment = alignment.data};
     Span first = span_of(r, 0);
     const char *unit = r->rate > 0 ? "s" : lines_of(first) ? "line" : "frame";
     TABLE_ADD(&table, has_several_files(r) ? "File" : "", clock_of(first) ? "Time" : "",

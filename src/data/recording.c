@@ -190,6 +190,18 @@ static bool check_columns(Region *region, const Recording *r, Array *frames,
     return array_fit(region, frames, &frame, error);
 }
 
+/* A misspelt label makes a stretch too short for a window, and would be left out without a word. */
+static bool check_unused_label(Region *region, const Table *labels, const TableRow *row,
+                               Strings classes, Error *error) {
+    const char *name = printable(region, row->cells);
+    bool is_known = !classes.count || cell_number(labels, name, &(double){0});
+    for (int i = 0; !is_known && i < classes.count; i++)
+        is_known = strcmp(classes.items[i], name) == 0;
+    return is_known ||
+           FAIL(error, "line %d: the model has no class '%s'\n  use its labels, such as '%s'",
+                row->line, name, classes.items[0]);
+}
+
 bool recording_add_log(Region *region, Recording *r, const char *path, const Array *log,
                        Table *labels, const SampleFormat *format, Error *error) {
     Array *frames = NEW(region, Array);
@@ -204,6 +216,9 @@ bool recording_add_log(Region *region, Recording *r, const char *path, const Arr
         while (end < frames->dim[0] && (!rows || strcmp(rows[end].cells, rows[start].cells) == 0))
             end++;
         Clip clip = {path, frames, start, .count = samples_in(r, end - start)};
+        if (rows && !clip.count &&
+            !check_unused_label(region, labels, &rows[start], format->classes, error))
+            return false;
         for (int64_t i = 0; rows && i < clip.count; i++)
             LIST_PUSH(region, labels->rows, rows[start]);
         add_clip(region, r, clip, end - start);

@@ -176,6 +176,8 @@ class Recordings(ProgramTest):
         self.assertEqual(self.score(self.signs(), *words), (2, 3))
         self.assertEqual(self.score("signs", *words[:-2], "--stream", 1), (1, 2))
         self.assertEqual(self.report("train", "signs", "--data", *words[1:])["samples"], 3)
+        self.write("log.csv", self.log().read_text().replace("low", "Low", 1))
+        self.refused(1, "line 2: the model has no class 'Low'", "validate", "signs", *words)
 
 
 if __name__ == "__main__":
