@@ -170,6 +170,9 @@ INGOT_API ingot_result *ingot_run(const ingot_model *model, const ingot_options 
                                   ingot_error *error);
 INGOT_API ingot_result *ingot_generate(const ingot_model *model, const ingot_options *options,
                                        ingot_error *error);
+/* Its one file is named by the option "output", or else model.tflite. */
+INGOT_API ingot_result *ingot_export(const ingot_model *model, const ingot_options *options,
+                                     ingot_error *error);
 INGOT_API ingot_result *ingot_validate(const ingot_model *model, const ingot_options *options,
                                        ingot_error *error);
 INGOT_API ingot_result *ingot_bench(const ingot_model *model, const ingot_options *options,

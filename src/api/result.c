@@ -59,6 +59,11 @@ ingot_result *ingot_generate(const ingot_model *model, const ingot_options *opti
     return api_enter(perform, &(Request){"generate", command_generate, &model, 1, options}, error);
 }
 
+ingot_result *ingot_export(const ingot_model *model, const ingot_options *options,
+                           ingot_error *error) {
+    return api_enter(perform, &(Request){"export", command_export, &model, 1, options}, error);
+}
+
 ingot_result *ingot_validate(const ingot_model *model, const ingot_options *options,
                              ingot_error *error) {
     return api_enter(perform, &(Request){"validate", command_validate, &model, 1, options}, error);

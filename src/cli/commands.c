@@ -40,6 +40,16 @@ const Command commands[] = {
          "no static data that changes. They go to the current folder unless -o names another.",
      .example = "kws.tflite --target stm32f4 --name kws -o firmware/model",
      .on_model = ingot_generate},
+    {.name = "export",
+     .synopsis = "MODEL -o FILE.tflite [flags]",
+     .summary = "write the model as a TensorFlow Lite file",
+     .details =
+         "Writes a model of any format with TensorFlow Lite's builtin operators, as it is or "
+         "quantised, with its labels and the names of its inputs and outputs. Images have "
+         "their channels last. What TensorFlow Lite cannot express is refused.",
+     .example = "net.onnx --quantize int8 --calibration x.npy --input-data-type int8 -o net.tflite",
+     .required = "output",
+     .on_model = ingot_export},
     {.name = "validate",
      .synopsis = "MODEL [-vi INPUTS] [-vo EXPECTED] [flags]",
      .summary = "compare the compiled model with the plain graph, and with expected results",

@@ -22,8 +22,8 @@ typedef struct {
 
 typedef void Command(Job *job);
 
-Command command_analyze, command_run, command_generate, command_validate, command_bench,
-    command_train, command_average, command_supported_ops, command_targets;
+Command command_analyze, command_run, command_generate, command_export, command_validate,
+    command_bench, command_train, command_average, command_supported_ops, command_targets;
 
 /* Performs the command, and ends its report with what every report ends with. */
 void job_perform(Job *job, Command *command);

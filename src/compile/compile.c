@@ -39,15 +39,18 @@ static const Program *compile_graph(Region *region, const Model *model,
     return graph ? plan_program(region, graph, &plan, error) : NULL;
 }
 
+bool has_network(const Model *model, bool figures_only, Error *error) {
+    if (model->missing_weights && (!figures_only || !model->graph))
+        return FAIL(error, "%s", model->missing_weights);
+    return model->graph ||
+           FAIL(error, "the file lists layers, but holds no network\n  `ingot analyze` reads it");
+}
+
 const Program *compile_model(Region *region, const Model *model, const CompileOptions *options,
                              Purpose purpose, Error *error) {
-    const Program *program = NULL;
-    if (model->missing_weights && (!purpose.figures_only || !model->graph))
-        error_set(error, "%s", model->missing_weights);
-    else if (!model->graph)
-        error_set(error, "the file lists layers, but holds no network\n  `ingot analyze` reads it");
-    else
-        program = compile_graph(region, model, options, purpose, error);
+    const Program *program = has_network(model, purpose.figures_only, error)
+                                 ? compile_graph(region, model, options, purpose, error)
+                                 : NULL;
     error_prefix(error, "%s", model->path);
     error_classify(error, ERROR_COMPILE);
     return program;

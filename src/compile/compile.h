@@ -18,6 +18,8 @@ typedef struct {
     CompileRecord *record; /* is filled in; may be NULL */
 } Purpose;
 
+/* Whether the model has a graph, and its weights unless `figures_only`; if not, with an error. */
+bool has_network(const Model *model, bool figures_only, Error *error);
 /* NULL after an error. */
 const Program *compile_model(Region *region, const Model *model, const CompileOptions *options,
                              Purpose purpose, Error *error);

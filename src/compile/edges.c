@@ -4,9 +4,13 @@
 
 #include <string.h>
 
+bool has_channels_first(const Model *model) {
+    return strcmp(model->format, "onnx") == 0 || strcmp(model->format, "Core ML") == 0;
+}
+
 static ChannelMove channel_move(const Model *model, ChannelPosition wanted) {
-    bool is_first = strcmp(model->format, "onnx") == 0 || strcmp(model->format, "Core ML") == 0;
-    if (is_first) return wanted == CHANNELS_LAST ? CHANNELS_TO_LAST : CHANNELS_STAY;
+    if (has_channels_first(model))
+        return wanted == CHANNELS_LAST ? CHANNELS_TO_LAST : CHANNELS_STAY;
     return wanted == CHANNELS_FIRST ? CHANNELS_TO_FIRST : CHANNELS_STAY;
 }
 

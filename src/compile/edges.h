@@ -3,6 +3,8 @@
 
 #include "compile/options.h"
 
+/* By the custom of its format. */
+bool has_channels_first(const Model *model);
 /* The model with its channels where the user wants them. NULL after an error. */
 const Model *with_channels_moved(Region *region, const Model *model, const CompileOptions *options,
                                  Error *error);

@@ -35,6 +35,11 @@ typedef struct {
 } PixelRange;
 
 typedef struct {
+    int count; /* as given: 0, 1 for all channels, 3 or 4 */
+    double of[4];
+} PerChannel;
+
+typedef struct {
     /* The stages' own options, as far as flags set them directly. Compiling fills in the rest. */
     PassOptions passes; /* its stream_axis is negative unless the model is streamed */
     ShrinkOptions shrink;
@@ -46,6 +51,7 @@ typedef struct {
     Strings calibration;
     const char *calibration_labels;
     PixelRange pixels;
+    PerChannel pixel_means, pixel_deviations; /* they apply after that range */
     RecordingOptions recording;
     ChannelPosition input_channels, output_channels;
     const char *pools; /* sizes, or the path of ST's file of them */

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "data/recording.h"
 
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -26,6 +27,28 @@ static SampleFormat port_format(Region *region, const Ports *ports, int index, c
     return format;
 }
 
+void settle_pixel_range(CompileOptions *options, Error *error) {
+    const PerChannel *means = &options->pixel_means, *deviations = &options->pixel_deviations;
+    if (means->count > 1 && deviations->count > 1 && means->count != deviations->count)
+        error_set(error, "--input-mean has %d numbers, and --input-std %d", means->count,
+                  deviations->count);
+    if (options->pixels.low != options->pixels.high || (!means->count && !deviations->count))
+        return;
+    bool small = false, large = false;
+    for (int c = 0; c < COUNT_OF(means->of); c++) {
+        double sizes[] = {fabs(means->of[c]), deviations->of[c]};
+        for (int i = 0; i < COUNT_OF(sizes); i++) {
+            small |= sizes[i] > 0 && sizes[i] < 1;
+            large |= sizes[i] > 1;
+        }
+    }
+    if (small == large)
+        error_set(error,
+                  "--input-mean and --input-std may be meant for pixels from 0 to 1, or to 255\n"
+                  "  add --input-range 0,1 or --input-range 0,255");
+    options->pixels = (PixelRange){0, small ? 1 : 255};
+}
+
 Port with_input_range(const Port *input, const CompileOptions *options) {
     Port port = *input;
     double low = options->pixels.low, high = options->pixels.high;
@@ -33,8 +56,9 @@ Port with_input_range(const Port *input, const CompileOptions *options) {
     if (low == high || port.sample_rate > 0) return port;
     port.has_pixel_map = true;
     for (int c = 0; c < COUNT_OF(port.gain); c++) {
-        port.gain[c] = (float)((high - low) / 255);
-        port.offset[c] = (float)low;
+        double deviation = options->pixel_deviations.count ? options->pixel_deviations.of[c] : 1;
+        port.gain[c] = (float)((high - low) / 255 / deviation);
+        port.offset[c] = (float)((low - options->pixel_means.of[c]) / deviation);
     }
     return port;
 }
@@ -45,6 +69,7 @@ SampleFormat input_format(Region *region, const Graph *graph, int index,
     SampleFormat format = port_format(region, &graph->inputs, index, "input");
     format.has_pixel_map = port.has_pixel_map;
     format.bgr = port.bgr;
+    format.mapped_channels = MAX(options->pixel_means.count, options->pixel_deviations.count);
     format.sample_rate = port.sample_rate;
     format.channels = port.channels;
     format.recording = options->recording;

@@ -6,6 +6,9 @@
 
 /* `name` is for messages. */
 SampleFormat tensor_format(const Tensor *tensor, const char *name);
+/* A mean and a deviation without a range are of pixels from 0 to 1, or to 255, as their sizes tell.
+ * An error if they do not. */
+void settle_pixel_range(CompileOptions *options, Error *error);
 /* These two have the pixel map and the sample rate that the flags or the model give. */
 Port with_input_range(const Port *input, const CompileOptions *options);
 SampleFormat input_format(Region *region, const Graph *graph, int index,

@@ -120,8 +120,13 @@ bool image_sample(Region *region, const Image *image, const SampleFormat *format
     if (!format->has_pixel_map && format->type != TYPE_I8 && format->type != TYPE_U8)
         return FAIL(error,
                     "the model does not say what range of pixel values %s takes\n  give what 0 and "
-                    "255 become, for example: --input-range 0,1 or --input-range -1,1",
+                    "255 become, for example: --input-range 0,1 or --input-range -1,1\n"
+                    "  or give --input-mean and --input-std",
                     format->name);
+    if (format->mapped_channels > 1 && format->mapped_channels != frame.channels)
+        return FAIL(error, "--input-mean or --input-std has %d numbers, and %s has %d channel%s",
+                    format->mapped_channels, format->name, frame.channels,
+                    frame.channels == 1 ? "" : "s");
     const Filter *down = make_filters(region, height, frame.height);
     const Filter *across = make_filters(region, width, frame.width);
     int64_t pixels = (int64_t)frame.height * frame.width;

@@ -27,7 +27,8 @@ typedef struct {
      * Without `has_pixel_map` an image fits only an 8-bit sample, whose range the pixels span. */
     float gain[4], offset[4];
     bool has_pixel_map;
-    bool bgr; /* the channels are blue, green, red */
+    int mapped_channels; /* if over 1, the map is for images of just that many */
+    bool bgr;            /* the channels are blue, green, red */
     /* Which array of a .npz with several: the `index`-th of `arrays` inputs, or of the outputs. */
     bool is_output;
     int index, arrays;

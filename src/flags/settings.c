@@ -1,5 +1,7 @@
 #include "flags/settings.h"
 
+#include "compile/samples.h"
+
 const Flag *flag_find(const char *name) {
     for (const Flag *flag = flag_table; flag->name || flag->title; flag++)
         if (has_word(flag->name, name) || has_word(flag->aliases, name)) return flag;
@@ -93,6 +95,7 @@ Options *settings_parse(Region *region, const Setting *first, const char *comman
     for (const Rule *rule = rule_table; rule->commands; rule++)
         for (const Setting *s = first; s && has_word(rule->commands, command); s = s->next)
             check_rule(region, rule, s->flag, first, error);
+    settle_pixel_range(&options->compile, error);
     options->code_flags = spelled(region, first, false);
     options->all_flags = spelled(region, first, true);
     error_classify(error, ERROR_OPTION);

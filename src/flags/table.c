@@ -5,7 +5,8 @@
 #include <float.h>
 
 #define COMPILING_COMMANDS "analyze run generate validate bench"
-#define MODEL_COMMANDS COMPILING_COMMANDS " train average"
+#define CONVERTING_COMMANDS COMPILING_COMMANDS " export"
+#define MODEL_COMMANDS CONVERTING_COMMANDS " train average"
 #define RECIPE "What is trained, and how"
 
 /* clang-format off */
@@ -43,8 +44,14 @@ const Flag flag_table[] = {
     {"input-range", "LO,HI",
      "what the pixel values 0 and 255 of an image become, or the full scale of a sound",
      PARSED(compile.pixels, PixelRange, parse_pixels)},
-    {"output", "DIR", "the folder for the files that are written", TEXT(output), .aliases = "o",
-     .commands = "analyze run generate validate train average", .incidental = true},
+    {"input-mean", "R,G,B",
+     "is then taken from an image's channels, as in 0.485,0.456,0.406 or 127.5",
+     PARSED(compile.pixel_means, PerChannel, parse_channels), .least = -FLT_MAX, .most = FLT_MAX},
+    {"input-std", "R,G,B", "then divides them, as in 0.229,0.224,0.225 or 127.5",
+     PARSED(compile.pixel_deviations, PerChannel, parse_channels), .least = 1e-9, .most = FLT_MAX},
+    {"output", "PATH", "the folder for the files that are written, or the file of an export",
+     TEXT(output), .aliases = "o", .commands = "analyze run generate export validate train average",
+     .incidental = true},
 
     GROUP("Recordings", COMPILING_COMMANDS " train"),
     {"sample-rate", "HZ",
@@ -184,13 +191,15 @@ const Flag flag_table[] = {
     {"code", "fast|small", "kernels specialised for each layer, or shared",
      CHOICE(compile.plan.small_code, 0), .fallback = "fast"},
     {"state", "OUT=IN", "an output feeds an input on the next run, inside the arena; repeatable",
-     PARSED(compile.passes, PassOptions, parse_tie), .repeats = true},
+     PARSED(compile.passes, PassOptions, parse_tie), .repeats = true,
+     .commands = CONVERTING_COMMANDS},
     {"stream", "AXIS", "take one step along this input axis a call, and keep the history as state",
-     COUNT(compile.passes.stream_axis, 0, LIMIT_RANK - 1), .absent = -1},
+     COUNT(compile.passes.stream_axis, 0, LIMIT_RANK - 1), .absent = -1,
+     .commands = CONVERTING_COMMANDS},
     {"input-rows", NULL, "take an image a few rows at a time, and never hold it whole",
      SWITCH(compile.plan.input_rows)},
 
-    GROUP("Shrinking", COMPILING_COMMANDS),
+    GROUP("Shrinking", CONVERTING_COMMANDS),
     {"compression", "none|lossless|low|medium|high",
      "store weights in fewer bits; from low on, results change",
      CHOICE(compile.compression, COMPRESSION_NONE), .synonyms = "1=none 4=low 8=high",
@@ -210,7 +219,7 @@ const Flag flag_table[] = {
     {"calibration-labels", "FILE", "the class of each calibration sample, for --max-accuracy-drop",
      TEXT(compile.calibration_labels)},
 
-    GROUP("Inputs and outputs", COMPILING_COMMANDS),
+    GROUP("Inputs and outputs", CONVERTING_COMMANDS),
     {"input-data-type", "float32|int8|uint8|int16",
      "add or drop a conversion at the inputs: one type for all, or a list such as int8,float32",
      PARSED(compile.passes.input_types, EdgeTypes, parse_types)},
@@ -355,11 +364,11 @@ const Rule rule_table[] = {
      .fault = "contradicts --allocate-inputs\n  leave one out"},
     {COMPILING_COMMANDS, "no-outputs-allocation", EXCLUDES, "allocate-outputs",
      .fault = "contradicts --allocate-outputs\n  leave one out"},
-    {COMPILING_COMMANDS, "quantize", NEEDS, "calibration",
+    {CONVERTING_COMMANDS, "quantize", NEEDS, "calibration",
      .fault = "needs samples, to learn the range of each tensor\n  give a hundred or so with "
               "--calibration FILE"},
-    {COMPILING_COMMANDS, "max-accuracy-drop", NEEDS, .others = "quantize"},
-    {COMPILING_COMMANDS, "calibration-labels", NEEDS, .others = "max-accuracy-drop"},
+    {CONVERTING_COMMANDS, "max-accuracy-drop", NEEDS, .others = "quantize"},
+    {CONVERTING_COMMANDS, "calibration-labels", NEEDS, .others = "max-accuracy-drop"},
     {COMPILING_COMMANDS, "frame-step", NEEDS, .others = "front-end"},
     {"validate", "valoutput", NEEDS, "valinput",
      .fault = "needs the inputs that it belongs to\n  add -vi FILE"},

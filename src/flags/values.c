@@ -114,6 +114,17 @@ bool parse_pixels(const Parse *p, const char *text) {
            FAIL(p->error, "expected two different numbers, as in --input-range -1,1");
 }
 
+bool parse_channels(const Parse *p, const char *text) {
+    Strings numbers = split_text(p->region, text, ",");
+    PerChannel *channels = p->field;
+    if (numbers.count == 2 || numbers.count > COUNT_OF(channels->of))
+        return FAIL(p->error, "expected one number, or one for each of 3 or 4 channels");
+    channels->count = numbers.count;
+    for (int c = 0; c < COUNT_OF(channels->of); c++)
+        if (!read_real(p, numbers.items[c < numbers.count ? c : 0], &channels->of[c])) return false;
+    return true;
+}
+
 bool parse_alignment(const Parse *p, const char *text) {
     const int32_t *bytes = p->field;
     return parse_count(p, text) &&

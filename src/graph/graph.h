@@ -68,6 +68,7 @@ typedef struct {
 /* An input or output, and what the file says of its meaning. */
 typedef struct {
     const char *name;
+    const char *alias; /* its other name, in the file's signature; may be NULL */
     Tensor *tensor;
     Strings labels; /* along the last axis, or by value */
     /* Channel c of a pixel p (0 to 255) has the real value p * gain[c] + offset[c]. */

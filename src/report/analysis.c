@@ -61,6 +61,11 @@ static void report_streaming(Report *report, const Streaming *s) {
                     (int)strcspn(s->reason, "\n"), s->reason);
 }
 
+void report_interface(Report *report, const Graph *graph) {
+    report_ports(report, "inputs", "Input", graph ? &graph->inputs : NULL);
+    report_ports(report, "outputs", "Output", graph ? &graph->outputs : NULL);
+}
+
 json_t *report_layer(Report *report, json_t *list, const Layer *layer) {
     json_t *entry = report_push(report, list, json_object());
     put_count(report, entry, "index", layer->index);
@@ -234,8 +239,7 @@ void report_analysis(Report *report, const Model *model, const Program *program,
     for (int i = 0; figures && i < model->layers.count; i++)
         peak = MAX(peak, figures[i].live_bytes);
     report_heading(report, model, program);
-    report_ports(report, "inputs", "Input", program ? &program->graph->inputs : NULL);
-    report_ports(report, "outputs", "Output", program ? &program->graph->outputs : NULL);
+    report_interface(report, program ? program->graph : NULL);
     if (program && program->outputs.count && program->outputs.items->port->streaming)
         report_streaming(report, program->outputs.items->port->streaming);
     if (in_full) print_layers(report, model, figures, peak);

@@ -9,6 +9,8 @@
 void report_analysis(Report *report, const Model *model, const Program *program, bool in_full);
 /* The model's file and the target, with which every report about a program starts. */
 void report_heading(Report *report, const Model *model, const Program *program);
+/* The inputs and outputs. `graph` may be NULL. */
+void report_interface(Report *report, const Graph *graph);
 /* Appends a layer's index, name and type to a JSON list, and returns the entry. */
 json_t *report_layer(Report *report, json_t *list, const Layer *layer);
 /* The same for a row as step_row gives it, which also starts a row of the table, with its method

@@ -6,6 +6,7 @@ import struct
 import subprocess
 import tempfile
 import unittest
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,16 @@ def npy(kind: str, shape: Sequence[int], values: Sequence[float]) -> bytes:
     header = f"{{'descr': '<{kind}', 'fortran_order': False, 'shape': {tuple(shape)}}}\n".encode()
     data = struct.pack(f"<{len(values)}{TYPECODES[kind]}", *values)
     return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + data
+
+
+def png(size: int, colour: Sequence[int]) -> bytes:
+    def chunk(kind: bytes, data: bytes) -> bytes:
+        checksum = zlib.crc32(kind + data)
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", checksum)
+
+    rows = (b"\0" + bytes(colour) * size) * size
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", size, size, 8, 2, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
 
 
 def sample_header(case: Path) -> str:

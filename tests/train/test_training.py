@@ -10,22 +10,10 @@ import subprocess
 import time
 import unittest
 import zipfile
-import zlib
 
 from corpus import mismatch, read_npy
-from program import INGOT, MODEL, ROOT, WARNINGS, ProgramTest, compiles_c, npy
+from program import INGOT, MODEL, ROOT, WARNINGS, ProgramTest, compiles_c, npy, png
 from training import RUNS, layer, read_weights, unpack_run, write_model
-
-
-def png(size, colour):
-    def chunk(kind, data):
-        return (
-            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        )
-
-    rows = (b"\0" + bytes(colour) * size) * size
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", size, size, 8, 2, 0, 0, 0))
-    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
 
 
 class Training(ProgramTest):

@@ -11,6 +11,7 @@ from typing import Any, Callable
 import flatbuffers
 import generate
 import numpy as np
+from layers import as_int4
 from net import Net, Tensor, schema
 from sequences import subgraph
 
@@ -165,6 +166,36 @@ def labelled() -> bytes:
     return file.getvalue()
 
 
+def four_bit_blocks() -> bytes:
+    """A dense layer whose weight [u, i] is (u + i) % 16 - 8, in blocks of 32. The scale of block k
+    of unit u is (1 + u % 3 + k) / 8. TensorFlow 2.19 has the schema for it, and no kernel."""
+    n, x = start(1, 128)
+    units, inputs = np.mgrid[:64, :128]
+    scales = n.constant(((1 + units % 3 + inputs // 32)[:, ::32] / 8).astype("float16"))
+    values = ((units + inputs) % 16 - 8).astype("int8")
+    w = n.constant(values)
+    as_int4(n, values, w)
+    quant = n.graph.tensors[w.index].quantization = schema.QuantizationParametersT()
+    quant.detailsType = schema.QuantizationDetails.BlockwiseQuantization
+    quant.details = schema.BlockwiseQuantizationT()
+    quant.details.scales, quant.details.zeroPoints, quant.details.blockSize = scales.index, -1, 32
+    step(n, "FULLY_CONNECTED", x, w, options="FullyConnected")
+    return n.pack()
+
+
+def four_bit_table() -> bytes:
+    """An embedding whose entry [r, c] is ((r + c) % 16 - 8) * (r + 1) / 8."""
+    n = Net("0", "float32")
+    rows, columns = np.mgrid[:64, :128]
+    values = ((rows + columns) % 16 - 8).astype("int8")
+    table = n.constant(values, ((rows[:, 0] + 1) / 8, 0), 0)
+    as_int4(n, values, table)
+    y = n.tensor("float32", [2, 128])
+    n.add("EMBEDDING_LOOKUP", [n.given(np.zeros([1, 2], "int32")), table], [y])
+    n.graph.outputs = [y.index]
+    return n.pack()
+
+
 MODELS: dict[str, Callable[[], bytes]] = {
     "unsupported": unsupported,
     "npu": compiled_for_npu,
@@ -178,6 +209,8 @@ MODELS: dict[str, Callable[[], bytes]] = {
     "unknown-option": unknown_option,
     "appended-buffer": appended_buffer,
     "labelled": labelled,
+    "four-bit-blocks": four_bit_blocks,
+    "four-bit-table": four_bit_table,
 }
 
 

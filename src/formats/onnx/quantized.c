@@ -63,6 +63,12 @@ static Tensor *spread(Builder *b, const Scaling *s, Tensor *values, const Tensor
     return build_along_axis(b, values, axis, x->shape.rank);
 }
 
+static Tensor *real_values(Builder *b, Tensor *stored, Scaling s) {
+    Tensor *y = build_cast(b, stored, TYPE_F32);
+    if (s.zero) y = build_sub(b, y, spread(b, &s, s.zero, stored));
+    return build_mul(b, y, spread(b, &s, s.scale, stored));
+}
+
 static Tensor *dequantize(Op *op, int index, Scaling s) {
     Builder *b = op->b;
     Tensor *x = value_tensor(op->scope, &op->inputs[index]);
@@ -72,9 +78,7 @@ static Tensor *dequantize(Op *op, int index, Scaling s) {
         if (!quant_equal(x->quant, quant)) x = build_with_quant(b, x, quant);
         return build_dequantize(b, build_to_signed(b, x));
     }
-    Tensor *y = build_cast(b, onnx_input(op, index), TYPE_F32);
-    if (s.zero) y = build_sub(b, y, spread(b, &s, s.zero, x));
-    return build_mul(b, y, spread(b, &s, s.scale, x));
+    return real_values(b, onnx_input(op, index), s);
 }
 
 /* Sets the node's first output. */
@@ -224,6 +228,86 @@ static Tensor *integer_product(Op *op) {
     return build_cast(b, y, TYPE_I32);
 }
 
+/* The first `count` numbers of `bits` bits in each row of bytes, the low bits first. */
+static Tensor *unpacked(Builder *b, const Tensor *bytes, int64_t bits, int64_t count) {
+    Shape shape = bytes->shape;
+    int64_t width = shape_last(shape);
+    if (bits != 2 && bits != 4 && bits != 8)
+        return builder_fail(b, "weights of %lld bits are not supported", (long long)bits);
+    if (!tensor_is_fixed(bytes) || bytes->type != TYPE_U8 || !shape.rank || count < 1 ||
+        count > width * 8 / bits)
+        return builder_fail(b, "%s is no constant with %lld numbers of %lld bits in a row",
+                            tensor_text(b->region, bytes), (long long)count, (long long)bits);
+    shape.dim[shape.rank - 1] = saturate_i32(count);
+    const uint8_t *packed = tensor_data(bytes);
+    uint8_t *codes = builder_alloc(b, TYPE_U8, shape);
+    for (int64_t i = 0, all = codes ? shape_count(shape) : 0; i < all; i++) {
+        int64_t bit = i % count * bits;
+        codes[i] = (uint8_t)(packed[i / count * width + bit / 8] >> bit % 8 & ((1 << bits) - 1));
+    }
+    return build_with_encoding(b, build_constant(b, TYPE_U8, shape, NO_QUANT, codes),
+                               bits <= 4 ? &encoding_int4 : NULL);
+}
+
+/* Bytes of zero points are packed as the weights are. Without any, the middle number is zero. */
+static Tensor *packed_weights(Builder *b, Tensor *bytes, int64_t bits, int64_t count, Scaling s) {
+    Tensor *codes = unpacked(b, bytes, bits, count);
+    if (builder_failed(b)) return codes;
+    if (!s.zero)
+        s.zero = build_number(b, TYPE_U8, 1 << (bits - 1));
+    else if (s.zero->type == TYPE_U8)
+        s.zero = unpacked(b, s.zero, bits, shape_last(s.scale->shape));
+    return real_values(b, codes, s);
+}
+
+/* Float arithmetic is at least as accurate as any `accuracy_level` asks. */
+static Tensor *matmul_n_bits(Op *op) {
+    enum { X, WEIGHTS, SCALES, ZEROS, GROUPS, BIAS };
+    Builder *b = op->b;
+    int64_t depth = attr_int(op->a, "K", 0), bits = attr_int(op->a, "bits", 4);
+    Shape rows = SHAPE(saturate_i32(attr_int(op->a, "N", 0)), -1);
+    Scaling s = scaling_at(op, SCALES, 1);
+    s.block = attr_int(op->a, "block_size", 0);
+    attr_int(op->a, "accuracy_level", 0);
+    if (onnx_has_input(op, GROUPS)) return onnx_fail(op, "its input g_idx is not supported");
+    if (rows.dim[0] < 1 || depth < 1 || s.block < 1)
+        return onnx_fail(op, "its K, N and block_size must be positive");
+    s.scale = build_reshape(b, s.scale, rows);
+    if (s.zero) s.zero = build_reshape(b, s.zero, rows);
+    if (shape_last(s.scale->shape) != div_ceil(depth, s.block))
+        return onnx_fail(op, "it does not have a scale for each block");
+    Tensor *weights =
+        packed_weights(b, build_reshape(b, onnx_input(op, WEIGHTS), rows), bits, depth, s);
+    Tensor *bias = onnx_input(op, BIAS);
+    Tensor *y =
+        build_dense(b, onnx_input(op, X), build_as_int8(b, weights, true), bias, (Attributes){0});
+    onnx_count_weights(op, weights, bias);
+    op->layer->macc = size_mul(tensor_count(y), depth + (bias != NULL));
+    op->layer->param_bytes = tensor_bytes(onnx_input(op, WEIGHTS)) + tensor_bytes(s.scale) +
+                             (bias ? tensor_bytes(bias) : 0);
+    return y;
+}
+
+static Tensor *gather_blocks(Op *op) {
+    enum { TABLE, INDICES, SCALES };
+    Builder *b = op->b;
+    Tensor *table = onnx_input(op, TABLE);
+    Scaling s = scaling_at(op, SCALES, attr_int(op->a, "quantize_axis", 1));
+    s.block = attr_int(op->a, "block_size", 128);
+    int64_t bits = attr_int(op->a, "bits", 4), axis = attr_int(op->a, "gather_axis", 0);
+    if (s.block < 1 || bits < 1) return onnx_fail(op, "its block_size and bits must be positive");
+    bool is_packed = !op->inputs[TABLE].stored || !onnx_is_narrow(op->inputs[TABLE].stored->type);
+    /* ONNX Runtime wants each row of them padded to whole bytes, and reads them as if none were. */
+    if (is_packed && s.zero && bits < 8 && shape_last(s.scale->shape) * bits % 8)
+        return onnx_fail(op, "rows of packed zero points that end within a byte are not supported");
+    table = is_packed
+                ? packed_weights(b, table, bits, (int64_t)shape_last(table->shape) * 8 / bits, s)
+                : real_values(b, table, s);
+    onnx_count_weights(op, table, NULL);
+    op->layer->param_bytes = tensor_count(table) * MIN(bits, 8) / 8 + tensor_bytes(s.scale);
+    return build_gather(b, table, onnx_input(op, INDICES), axis, 0);
+}
+
 static const OnnxTensor *stored_by_name(Scope *scope, const OnnxGraph *graph, const char *name) {
     const Value *value = scope_find(scope, name);
     if (value) return value->stored;
@@ -272,6 +356,8 @@ const OnnxOperator onnx_quantized[] = {
     {"MatMulInteger", integer_product, 2, 4, .variant = false},
     {"com.microsoft.QuantizeLinear", quantize_linear, 2, 3, .macc = 0},
     {"com.microsoft.DequantizeLinear", dequantize_linear, 2, 3, .macc = 0},
+    {"com.microsoft.MatMulNBits", matmul_n_bits, 3, 6, .macc = 0},
+    {"com.microsoft.GatherBlockQuantized", gather_blocks, 3, 4, .macc = 0},
     {"com.microsoft.QGemm", linear_gemm, 5, 9, .macc = 0},
     {"com.microsoft.QLinearAdd", linear_binary, 2, 8, BINARY_ADD, .macc = 1},
     {"com.microsoft.QLinearMul", linear_binary, 2, 8, BINARY_MUL, .macc = 1},

@@ -5,11 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { TENSOR_SHAPE, TENSOR_TYPE, TENSOR_BUFFER, TENSOR_NAME, TENSOR_QUANT, TENSOR_IS_VARIABLE };
-enum { TENSOR_SPARSITY = 6, TENSOR_SIGNATURE };
-enum { QUANT_SCALES = 2, QUANT_ZEROS, QUANT_DETAILS_TYPE, QUANT_AXIS = 6 };
-enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
-enum { CODE_FLOAT16 = 1, CODE_RESOURCE = 13, CODE_INT4 = 17, CODE_BFLOAT16 = 18 };
 enum { CODE_COMPLEX64 = 8, CODE_UINT64 = 12, CODE_UINT32 = 15 };
 
 /* By their code. Those narrower than the type that holds them are for constants only. */
@@ -104,14 +99,21 @@ static bool read_shape(Declared *d, Error *error) {
     return true;
 }
 
+static bool is_in_blocks(const Declared *d) {
+    enum { BLOCKWISE = 2 };
+    return d->type != TYPE_F32 &&
+           flat_byte(flat_table(d->table, TENSOR_QUANT), QUANT_DETAILS_TYPE) == BLOCKWISE;
+}
+
 static bool read_quant(Declared *d, Error *error) {
     FlatTable table = flat_table(d->table, TENSOR_QUANT);
     FlatVector scales = flat_vector(table, QUANT_SCALES, 4);
     FlatVector zeros = flat_vector(table, QUANT_ZEROS, 8);
     if (d->type == TYPE_F32 || d->type == TYPE_BOOL) return true;
+    if (is_in_blocks(d)) return true;
     if (flat_byte(table, QUANT_DETAILS_TYPE))
-        return FAIL(error, "blockwise and custom quantisation are not supported\n"
-                           "  quantise the model per tensor or per channel");
+        return FAIL(error, "custom quantisation is not supported\n"
+                           "  quantise the model per tensor, per channel or in blocks");
     if (!scales.count) return true;
     if (zeros.count != scales.count && zeros.count != 1)
         return FAIL(error, "it has %d scales and %d zero points", scales.count, zeros.count);
@@ -226,6 +228,30 @@ static bool read_declared(File *file, Declared *d) {
     return true;
 }
 
+/* Weights with a scale for each block along their last axis become floats, whose encoding keeps
+ * them narrow. Another tensor holds the scales. */
+static bool scale_blocks(File *file, Subgraph *subgraph, Declared *d) {
+    enum { SCALES, ZEROS, BLOCK_SIZE };
+    Builder *b = file->im->b;
+    FlatTable details = flat_table(flat_table(d->table, TENSOR_QUANT), QUANT_DETAILS);
+    int32_t index = flat_int(details, SCALES, 0), size = flat_int(details, BLOCK_SIZE, 0);
+    int code = flat_byte(flat_table_at(subgraph->tensors, index), TENSOR_TYPE);
+    bool are_floats = code < COUNT_OF(types) && types[code].bits && types[code].type == TYPE_F32;
+    const Declared *scales = are_floats ? tflite_declared(file, subgraph, index) : NULL;
+    if (flat_int(details, ZEROS, 0) > 0)
+        return FAIL(b->error, "blocks with zero points are not supported");
+    if (!d->constant || d->type != TYPE_I8 || !scales || !scales->constant || size < 1 ||
+        shape_last(d->shape) % size ||
+        tensor_count(scales->constant) != shape_count(d->shape) / size)
+        return FAIL(b->error,
+                    "blocks need constant int4 or int8 weights, and a float scale for each");
+    Tensor *blocks = build_reshape(b, build_cast(b, d->constant, TYPE_F32), SHAPE(-1, size));
+    blocks = build_mul(b, blocks, build_reshape(b, scales->constant, SHAPE(-1, 1)));
+    d->constant = build_reshape(b, blocks, d->shape);
+    d->type = TYPE_F32;
+    return true;
+}
+
 const Declared *tflite_declared(File *file, Subgraph *subgraph, int64_t index) {
     Error *error = file->im->error;
     FlatTable table = flat_table_at(subgraph->tensors, index);
@@ -234,7 +260,9 @@ const Declared *tflite_declared(File *file, Subgraph *subgraph, int64_t index) {
     Declared *d = NEW(file->im->region, Declared);
     d->table = table;
     d->name = flat_string(table, TENSOR_NAME);
-    if (read_declared(file, d) && !error->failed) return subgraph->declared[index] = d;
+    if (read_declared(file, d) && (!is_in_blocks(d) || scale_blocks(file, subgraph, d)) &&
+        !error->failed)
+        return subgraph->declared[index] = d;
     if (d->name)
         error_prefix(error, "tensor '%.200s'", d->name);
     else
@@ -244,6 +272,12 @@ const Declared *tflite_declared(File *file, Subgraph *subgraph, int64_t index) {
 
 bool tflite_is_narrow(const Declared *d) {
     return types[d->code].bits < 8 * type_size(d->type);
+}
+
+int tflite_type_code(Type type) {
+    int code = 0;
+    while (code < COUNT_OF(types) && (!types[code].bits || types[code].type != type)) code++;
+    return code;
 }
 
 const char *tflite_type_name(const Declared *d) {

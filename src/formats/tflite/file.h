@@ -5,13 +5,7 @@
 #include "base/map.h"
 #include "codec/flatbuffers.h"
 #include "formats/import.h"
-
-/* The slots of the schema's main tables. */
-enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4 };
-enum { MODEL_METADATA = 6, MODEL_SIGNATURES };
-enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS };
-enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_TYPE, OPERATOR_OPTIONS };
-enum { OPERATOR_CUSTOM_OPTIONS = 5, OPERATOR_INTERMEDIATES = 8, OPERATOR_OPTIONS_2 = 12 };
+#include "formats/tflite/schema.h"
 
 /* A resource variable, or a tensor marked as a variable. */
 typedef struct {
@@ -72,6 +66,7 @@ Quant tflite_held_quant(const Declared *declared);
 /* Whether it is float16, bfloat16 or int4, which only a constant may be. */
 bool tflite_is_narrow(const Declared *declared);
 const char *tflite_type_name(const Declared *declared);
+int tflite_type_code(Type type);
 
 /* sparse.c. Spreads `values` over `dense`, which is zeroed and has elements of `size` bytes. */
 void tflite_densify(File *file, FlatTable sparsity, Shape shape, int size, Bytes values,

@@ -172,6 +172,9 @@ Tensor *tflite_embedding_lookup(Op *op) {
     if (!tflite_has_rank(op, 0, 1) || builder_failed(b)) return NULL;
     if (op->type != TYPE_F32 || table->type == TYPE_F32)
         return build_gather(b, op->in[1], indices, 0, 0);
+    /* Fewer bits than a byte are kept only by the encoding of a float table. */
+    if (table->encoding && table->encoding->bits < 8)
+        return build_gather(b, build_dequantize(b, table), indices, 0, 0);
     if (!table->quant.scales) return build_dequantize(b, build_gather(b, table, indices, 0, 0));
     Shape column = table->shape;
     for (int i = 1; i < column.rank; i++) column.dim[i] = 1;

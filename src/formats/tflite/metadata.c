@@ -8,12 +8,6 @@
 
 #include <string.h>
 
-enum { ENTRY_NAME, ENTRY_BUFFER };
-enum { ROOT_SUBGRAPHS = 3, DESCRIBED_INPUTS = 2, DESCRIBED_OUTPUTS = 3 };
-enum { PORT_CONTENT = 3, PORT_PROCESS_UNITS = 4, PORT_FILES = 6 };
-enum { CONTENT_TYPE, CONTENT_PROPERTIES, CONTENT_IS_AUDIO = 4, AUDIO_RATE = 0, AUDIO_CHANNELS = 1 };
-enum { UNIT_TYPE, UNIT_OPTIONS, UNIT_IS_NORMALISATION = 1, NORMAL_MEAN = 0, NORMAL_DEVIATION = 1 };
-enum { FILE_NAME, FILE_TYPE = 2, LABELS_ALONG_AXIS = 2, LABELS_BY_VALUE = 3 };
 enum { LABEL_FILE_BYTES = 1 << 22 };
 
 Bytes tflite_metadata(File *file, const char *name) {
@@ -99,7 +93,7 @@ static void read_labels(File *file, Zip *zip, const char *name, Port *port, Erro
 void tflite_describe_ports(File *file, Port *const *inputs, int input_count, Port *const *outputs,
                            int output_count) {
     Error *error = NEW(file->im->region, Error);
-    Flat flat = {.bytes = tflite_metadata(file, "TFLITE_METADATA"), .error = error};
+    Flat flat = {.bytes = tflite_metadata(file, METADATA_ENTRY), .error = error};
     if (!flat.bytes.size) return;
     FlatVector subgraphs = flat_vector(flat_root(&flat), ROOT_SUBGRAPHS, 4);
     FlatTable subgraph = subgraphs.count ? flat_table_at(subgraphs, 0) : (FlatTable){0};

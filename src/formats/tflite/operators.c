@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-enum { CODE_OLD_BUILTIN, CODE_CUSTOM_NAME, CODE_BUILTIN = 3 };
 enum { BUILTIN_CUSTOM = 32, FIRST_STABLEHLO = 162, LAST_KNOWN = 209 };
 
 /* By their code: the name, the function, least and most inputs, outputs, the options' type and
@@ -236,6 +235,12 @@ const OpInfo *tflite_find_operator(File *file, FlatTable table, const char **nam
     const char *family = code >= FIRST_STABLEHLO && code <= LAST_KNOWN ? "STABLEHLO" : "BUILTIN";
     *name = info ? info->name : region_format(file->im->region, "%s_%d", family, code);
     return info && info->import ? info : NULL;
+}
+
+const OpInfo *tflite_builtin(const char *name, int *code) {
+    for (*code = 0; *code < COUNT_OF(builtins); ++*code)
+        if (builtins[*code].name && !strcmp(builtins[*code].name, name)) return &builtins[*code];
+    return NULL;
 }
 
 void tflite_list_operators(Region *region, Strings *names) {

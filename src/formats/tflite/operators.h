@@ -56,6 +56,8 @@ typedef struct OpInfo {
 /* NULL if the operator is not supported, and then `refusal` says why. */
 const OpInfo *tflite_find_operator(File *file, FlatTable table, const char **name,
                                    const char **refusal);
+/* By its name; NULL if there is none. */
+const OpInfo *tflite_builtin(const char *name, int *code);
 void tflite_list_operators(Region *region, Strings *names);
 
 /* operands.c */

@@ -7,10 +7,6 @@
 
 #include <string.h>
 
-enum { SCHEMA_VERSION = 3 };
-enum { SIGNATURE_INPUTS, SIGNATURE_OUTPUTS, SIGNATURE_KEY, SIGNATURE_SUBGRAPH = 4 };
-enum { ALIAS_NAME, ALIAS_TENSOR };
-
 typedef LIST(int64_t) Indices;
 
 static bool recognise(const Importer *im) {
@@ -114,6 +110,23 @@ static void note_aliases(File *file, FlatVector aliases, FlatVector tensors, con
     import_note(file->im, "in the signature, the %s are, in order: %s", side, names.data);
 }
 
+static void keep_aliases(File *file, const Subgraph *subgraph, FlatVector aliases, Ports *ports) {
+    Region *region = file->im->region;
+    if (!tflite_spend(file, (int64_t)aliases.count * ports->count / 16)) return;
+    for (int k = 0; k < aliases.count; k++) {
+        FlatTable alias = flat_table_at(aliases, k);
+        int32_t index = flat_int(alias, ALIAS_TENSOR, 0);
+        bool exists = index >= 0 && index < subgraph->tensors.count;
+        const char *tensor = exists ? tflite_tensor_name(subgraph, index) : NULL;
+        const char *name = flat_string(alias, ALIAS_NAME);
+        for (int i = 0; tensor && name && i < ports->count; i++) {
+            if (ports->items[i].alias || strcmp(ports->items[i].name, tensor) != 0) continue;
+            ports->items[i].alias = region_format(region, "%.1000s", name);
+            break;
+        }
+    }
+}
+
 static void note_signatures(File *file, const Subgraph *subgraph) {
     FlatVector signatures = flat_vector(file->root, MODEL_SIGNATURES, 4);
     for (int i = 0; i < signatures.count; i++) {
@@ -126,6 +139,9 @@ static void note_signatures(File *file, const Subgraph *subgraph) {
         note_aliases(file, flat_vector(signature, SIGNATURE_INPUTS, 4), subgraph->inputs, "inputs");
         note_aliases(file, flat_vector(signature, SIGNATURE_OUTPUTS, 4), subgraph->outputs,
                      "outputs");
+        Graph *graph = file->im->b->graph;
+        keep_aliases(file, subgraph, flat_vector(signature, SIGNATURE_INPUTS, 4), &graph->inputs);
+        keep_aliases(file, subgraph, flat_vector(signature, SIGNATURE_OUTPUTS, 4), &graph->outputs);
         return;
     }
 }

@@ -207,6 +207,37 @@ def masked_fill(m: Model) -> list[str]:
     return outputs + [m.add("ScatterND", x, none, zeros)]
 
 
+def four_bit_weights(m: Model) -> list[str]:
+    """Products and lookups with weights of 4 bits in blocks, with each kind of zero point."""
+
+    def packed(*shape: int) -> Any:
+        return m.random.integers(0, 256, shape, "u1")
+
+    def product(x: str, units: int, block: int, zeros: Any, *bias: Any) -> str:
+        depth = m.shape(x)[-1]
+        blocks = -(-depth // block)
+        operands = packed(units, blocks, block // 2), m.noise([units * blocks]) / 8, zeros, None
+        sizes = {"K": depth, "N": units, "block_size": block, "bits": 4}
+        return m.add("com.microsoft.MatMulNBits", x, *operands, *bias, **sizes)
+
+    def lookup(*zeros: Any) -> str:
+        operands = packed(40, 64), rows, m.noise([40, 4]) / 8, *zeros
+        return m.add("com.microsoft.GatherBlockQuantized", *operands, block_size=32)
+
+    x, rows = m.input([1, 150]), m.input([3], np.array([39, 0, 7]))
+    nibbles = helper.tensor_dtype_to_np_dtype(TensorProto.INT4)
+    signed = m.random.integers(-8, 8, [150, 64]).astype(nibbles)
+    m.opset = 21
+    weights = m.add("DequantizeLinear", signed, m.noise([5, 64]) / 8, axis=0, block_size=32)
+    return [
+        product(x, 64, 64, packed(64, 2), m.noise([64])),
+        product(x, 33, 32, m.random.integers(0, 16, [33, 5]).astype("f4")),
+        product(lookup(), 64, 32, None),
+        lookup(packed(40, 2)),
+        m.add("MatMul", x, weights),
+    ]
+
+
 def write(build: Callable[[Model], list[str]]) -> Path:
     model, folder = Model(), HERE / build.__name__.replace("_", "-")
     model.outputs = build(model)
@@ -276,5 +307,6 @@ def write_refusals() -> None:
 if __name__ == "__main__":
     for case in control_flow, quantized_cnn, quantized_operators, later_opsets, masked_fill:
         write(case)
+    write(four_bit_weights)
     store_apart(write(channels_first))
     write_refusals()

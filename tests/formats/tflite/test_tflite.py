@@ -114,6 +114,26 @@ class Results(WithScratch):
     def test_a_buffer_after_the_flatbuffer(self):
         self.assertEqual(self.run_on("appended-buffer", [10, 20, 30]), [11, 22, 33])
 
+    def assert_four_bits(self, name, weights):
+        report = json.loads(ingot("analyze", model(name), "--target", "cortex-m4", "--json").stdout)
+        self.assertLess(report["weights_bytes"], 0.6 * weights)
+
+    def test_four_bit_weights_in_blocks(self):
+        x = [i % 5 - 2 for i in range(128)]
+        expected = [
+            sum(v * ((u + i) % 16 - 8) * (1 + u % 3 + i // 32) / 8 for i, v in enumerate(x))
+            for u in range(64)
+        ]
+        self.assertEqual(self.run_on("four-bit-blocks", x), expected)
+        self.assert_four_bits("four-bit-blocks", 64 * 128)
+
+    def test_a_four_bit_embedding(self):
+        expected = [((r + c) % 16 - 8) * (r + 1) / 8 for r in (63, 2) for c in range(128)]
+        rows = self.scratch / "rows.csv"
+        rows.write_text("63,2\n")
+        self.assertEqual(self.run_file(model("four-bit-table"), rows), expected)
+        self.assert_four_bits("four-bit-table", 64 * 128)
+
     def test_labels_and_normalisation(self):
         self.assertEqual(
             self.run_file(model("labelled"), self.white_pixel()), [122.5, 117.5, 112.5]
