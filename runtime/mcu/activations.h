@@ -62,7 +62,7 @@ INLINE float quick_tanh(float x) {
 }
 
 INLINE float quick_gelu(float x) {
-    const float c[] = {TAIL_TERMS}, size = fabsf(x), square = x * x, half = 0.5f * size;
+    const float c[] = {TAIL_TERMS}, size = float_abs(x), square = x * x, half = 0.5f * size;
     if (!is_within(x, 8)) return x < 0 ? 0 : x;
     float d = size * (c[0] + square * (c[2] + square * c[4])) +
               square * (c[1] + square * (c[3] + square * c[5])) + 1;
@@ -101,7 +101,7 @@ KERNEL void clamp_floats(const float *in, float *out, int32_t count, float low, 
         statement;                                                                         \
     }
 
-#define MAP_EACH_FLOAT(expression)                                                    \
+#define MAP_EACH_FLOAT(expression)                                                \
     const float alpha = p->unary.alpha, low = p->unary.low, high = p->unary.high; \
     (void)alpha;                                                                  \
     MAP_ROWS(float, p->unary, NULL, {                                             \
