@@ -50,15 +50,25 @@ INLINE void winograd_input(const Winograd *p, const uint8_t *in, uint8_t *spectr
     }
 }
 
-static const int32_t winograd_ones[16] = {-1, -1, -1, -1, -1, -1, -1, -1,
-                                          -1, -1, -1, -1, -1, -1, -1, -1};
-
 /* Every result of a tile has the rounding error of its largest, and its NaN. This says whether that
  * may drown another: whether the largest is not finite, or so large that each channel has a result
- * under 2^-8 of it. Sizes are compared by their bits, in the lanes that are channels. */
-INLINE int winograd_is_uneven(Vector least, Vector most, Part channels) {
-    const Vector lanes = v_load_part(winograd_ones, channels);
-    least = v_and(least, lanes), most = v_and(most, lanes);
+ * under 2^-8 of it. Sizes are compared by their bits, in the lanes that are channels, and in the
+ * first `height` rows and `width` columns. */
+INLINE int winograd_is_uneven(Vector sums[4][4], int32_t height, int32_t width, Part channels) {
+    Vector least = vi_splat(INT32_MAX), most = v_zero();
+    UNROLL
+    for (int y = 0; y < 4; y++) {
+        if (y >= height) continue;
+        Vector row_least = vf_abs(sums[y][0]), row_most = row_least;
+        UNROLL
+        for (int x = 1; x < 4; x++) {
+            if (x >= width) continue;
+            row_least = vi_min(row_least, vf_abs(sums[y][x]));
+            row_most = vi_max(row_most, vf_abs(sums[y][x]));
+        }
+        least = vi_min(least, row_least), most = vi_max(most, row_most);
+    }
+    least = v_keep(least, channels, v_zero()), most = v_keep(most, channels, v_zero());
     const Vector finite = vi_splat(0x7f7fffff);
     const Vector reach = vf_max_across(vf_mul(least, vf_splat(256)), VECTOR_LANES);
     return vi_any_less(vi_min(reach, finite), most);
@@ -86,7 +96,7 @@ OUTLINED void winograd_direct(const Winograd *p, const uint8_t *in, int32_t bloc
 /* The sums of a block, and whether those in the first `height` rows and `width` columns will do. */
 INLINE int winograd_sums(const uint8_t *spectrum, ptrdiff_t step, Vector bias, int32_t height,
                          int32_t width, Part channels, Vector sums[4][4]) {
-    Vector rows[4][6], t[6], column[4], least = vi_splat(INT32_MAX), most = v_zero();
+    Vector rows[4][6], t[6], column[4];
     UNROLL
     for (int x = 0; x < 6; x++) {
         UNROLL
@@ -98,16 +108,9 @@ INLINE int winograd_sums(const uint8_t *spectrum, ptrdiff_t step, Vector bias, i
         for (int y = 0; y < 4; y++) rows[y][x] = column[y];
     }
     UNROLL
-    for (int y = 0; y < 4; y++) {
-        winograd_back(rows[y], sums[y]);
-        UNROLL
-        for (int x = 0; x < 4; x++) {
-            if (!USUALLY(y < height && x < width)) continue;
-            least = vi_min(least, vf_abs(sums[y][x]));
-            most = vi_max(most, vf_abs(sums[y][x]));
-        }
-    }
-    return !winograd_is_uneven(least, most, channels);
+    for (int y = 0; y < 4; y++) winograd_back(rows[y], sums[y]);
+    return USUALLY(height >= 4 && width >= 4) ? !winograd_is_uneven(sums, 4, 4, channels)
+                                              : !winograd_is_uneven(sums, height, width, channels);
 }
 
 /* The tile at row `top` and column `left`, as far as it lies above `end` and within the width. */
