@@ -1,17 +1,16 @@
 /* Int8 sums, differences and products, where the second operand has the first one's shape, or is
- * one vector for all its pixels, or one value for each. */
+ * one vector for all its pixels, or one value. */
 #pragma once
 
 #include "filters.h"
 
 /* The routine takes this many elements at a time. */
 #define PAIR_BLOCK 8
-/* A short operand is repeated on the stack, up to this length, so that the routine runs for longer.
- */
+/* A short operand is repeated on the stack, up to this length, to make longer runs. */
 #define PAIR_REPEATS 128
 
 /* A row has `count` elements. If there is a `period`, `y` is one row of so many, which is repeated
- * to the length `run` if that is longer. If there is a `spread`, each value of `y` meets so many.
+ * to the length `run` if that is longer.
  *
  * A sum is (x * a + y * b + constant) >> shift. A product is (x + a) * (y + b), times `constant`
  * with 31 fraction bits and divided by 2^shift, each rounded, plus `zero`. */
@@ -22,7 +21,6 @@
     X(int32_t, count)        \
     X(int32_t, period)       \
     X(int32_t, run)          \
-    X(int32_t, spread)       \
     X(int32_t, a)            \
     X(int32_t, b)            \
     X(int32_t, constant)     \
@@ -52,8 +50,8 @@ INLINE void combine_run(const BytePairs *p, const int8_t *x, const int8_t *y, in
 INLINE void combine_bytes(const BytePairs *p, uint8_t *arena, int32_t begin, int32_t end,
                           int32_t multiplies) {
     int8_t repeats[PAIR_REPEATS];
-    const int32_t repeated = p->spread || p->run > p->period;
-    for (int32_t at = 0; p->period && repeated && at < p->run; at += max_i32(at, p->period))
+    const int32_t repeated = p->run > p->period;
+    for (int32_t at = 0; repeated && at < p->run; at += max_i32(at, p->period))
         memcpy(repeats + at, at ? repeats : rows_in(arena, &p->y, 0),
                (size_t)(at ? min_i32(at, p->run - at) : p->period));
     for (int32_t row = begin, rows; row < end; row += rows) {
@@ -63,10 +61,6 @@ INLINE void combine_bytes(const BytePairs *p, uint8_t *arena, int32_t begin, int
         int8_t *out = rows_out(arena, &p->out, row);
         for (int32_t at = 0, run, total = rows * p->count; at < total; at += run) {
             run = p->period ? min_i32(p->run, total - at) : total;
-            if (p->spread) {
-                run = min_i32(p->spread - at % p->spread, PAIR_REPEATS);
-                memset(repeats, y[at / p->spread], (size_t)run);
-            }
             combine_run(p, x + at, repeated ? repeats : y, out + at, run, multiplies);
         }
     }

@@ -32,6 +32,17 @@ class Commands(ProgramTest):
         self.assertEqual(report["peak_layers"], at_peak)
         self.assertRegex(self.ingot("analyze", MODEL), r"CONV_2D +\[1, 32, 32, 16\] +160 +163,856")
 
+    def test_analyze_marks_slow_portable_layers(self):
+        command = ("analyze", MODEL, "--target", "cortex-m55")
+        layers = self.report(*command, "--code", "small")["layers"]
+        portable = [layer for layer in layers if layer["method"] == "portable"]
+        self.assertEqual([layer["index"] for layer in layers if layer["slow"]], [5])
+        self.assertGreater(len(portable), 1)
+        text = self.ingot(*command, "--code", "small")
+        self.assertRegex(text, r"AVERAGE_POOL_2D .* portable \(slow\)")
+        self.assertRegex(text, r"Slow +layer 5: no tuned kernel")
+        self.assertNotIn("Slow", self.ingot(*command))
+
     def test_layers_add_up_to_the_totals(self):
         report = self.report("analyze", self.tiny, "--target", "cortex-m4")
         for key in ("executed_macs", "weights_bytes"):

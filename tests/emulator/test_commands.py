@@ -82,7 +82,7 @@ class Commands(unittest.TestCase):
         )
         timed.pop(-1, None)
         self.assertLessEqual(timed.items(), analyzed.items())
-        self.assertLessEqual({"fpu-strips", "fpu-lines", "portable"}, set(timed.values()))
+        self.assertLessEqual({"fpu-strips", "fpu-lines", "c-windows"}, set(timed.values()))
 
     def test_a_missing_tool_gives_the_command_that_installs_it(self):
         with tempfile.TemporaryDirectory() as empty:

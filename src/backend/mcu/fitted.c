@@ -24,7 +24,5 @@ const Method mcu_fitted[] = {
     FITTED("fitted-copy", OP_CONCAT, ANY_KIND, ANY_DATA),
     FITTED("fitted-copy", OP_PAD, ANY_KIND, ANY_DATA),
     FITTED("fitted-resize", OP_RESIZE, ANY_KIND, WITH_FLOAT32 | WITH_INT8 | WITH_INT16),
-    FITTED("fitted-pairs", OP_BINARY, KIND(BINARY_ADD) | KIND(BINARY_SUB) | KIND(BINARY_MUL),
-           WITH_INT8 | WITH_ANY_OPERANDS),
     {0},
 };

@@ -51,16 +51,6 @@ static int32_t period_of(const Problem *p) {
                                                                  : 0;
 }
 
-/* The channels, if the other operand has one value for each pixel. */
-static int32_t spread_of(const Problem *p) {
-    const Tensor *other = p->binary.other;
-    int32_t channels = shape_last(p->y->shape);
-    bool each_pixel = tensor_count(p->binary.whole) == tensor_count(p->y) &&
-                      shape_last(other->shape) == 1 &&
-                      tensor_count(other) * channels == tensor_count(p->y);
-    return p->needs & WITH_BROADCAST && each_pixel ? channels : 0;
-}
-
 /* Whole periods, and whole blocks if that can be. */
 static int32_t run_of(int32_t period) {
     if (!period || period > PAIR_REPEATS / 2) return period;
@@ -71,12 +61,11 @@ static int32_t run_of(int32_t period) {
 static Cost estimate(const Problem *p, const Loop *loop) {
     double element = p->kind == BINARY_MUL ? loop->product : loop->sum;
     if (period_of(p)) element += 50.0 / run_of(period_of(p));
-    if (spread_of(p)) element += 1 + 100.0 / spread_of(p);
     return (Cost){CODE_FETCH_CYCLES / 2, element * tensor_bytes(p->y) / shape_rows(p->y->shape), 1};
 }
 
 static double cost(Problem *p, const Method *method) {
-    if ((p->needs & WITH_BROADCAST && !spread_of(p)) || !form_of(p)) return DECLINED;
+    if (!form_of(p)) return DECLINED;
     return cost_of_rows(estimate(p, method->details), shape_rows(p->y->shape));
 }
 
@@ -92,7 +81,6 @@ static void lower(Problem *problem, const Method *method) {
     p->count = tensor_bytes(problem->y) / l->call->rows;
     p->period = period_of(problem);
     p->run = run_of(p->period);
-    p->spread = spread_of(problem);
     p->low = int_bounds(problem->node).low;
     p->high = int_bounds(problem->node).high;
     if (loop->generator)
@@ -101,17 +89,18 @@ static void lower(Problem *problem, const Method *method) {
     if (p->period)
         lower_read_whole(l, &p->y, problem->binary.other);
     else
-        lower_read_rows(l, &p->y, problem->binary.other, !p->spread);
+        lower_read_rows(l, &p->y, problem->binary.other, true);
     lower_write(l, &p->out);
     l->call->cost = estimate(problem, loop);
 }
 
-#define PAIRS(name, requires, ...)                                                \
-    {                                                                             \
-        name, OP_BINARY, KIND(BINARY_ADD) | KIND(BINARY_SUB) | KIND(BINARY_MUL),  \
-            WITH_INT8 | WITH_ANY_OPERANDS, requires, cost, lower, &(const Loop) { \
-            __VA_ARGS__                                                           \
-        }                                                                         \
+#define PAIRS(name, requires, ...)                                                       \
+    {                                                                                    \
+        name, OP_BINARY, KIND(BINARY_ADD) | KIND(BINARY_SUB) | KIND(BINARY_MUL),         \
+            WITH_INT8 | WITH_PIXEL_OPERAND | WITH_SCALAR_OPERAND, requires, cost, lower, \
+            &(const Loop) {                                                              \
+            __VA_ARGS__                                                                  \
+        }                                                                                \
     }
 
 const Method mcu_pairs[] = {
