@@ -35,13 +35,14 @@ class Commands(ProgramTest):
     def test_analyze_marks_slow_portable_layers(self):
         command = ("analyze", MODEL, "--target", "cortex-m55")
         layers = self.report(*command, "--code", "small")["layers"]
-        portable = [layer for layer in layers if layer["method"] == "portable"]
         self.assertEqual([layer["index"] for layer in layers if layer["slow"]], [5])
-        self.assertGreater(len(portable), 1)
         text = self.ingot(*command, "--code", "small")
         self.assertRegex(text, r"AVERAGE_POOL_2D .* portable \(slow\)")
         self.assertRegex(text, r"Slow +layer 5: no tuned kernel")
         self.assertNotIn("Slow", self.ingot(*command))
+        # Beside convolutions in software floats, the same pool takes little of the time.
+        pool = self.report("analyze", MODEL, "--target", "cortex-m0", "--code", "small")["layers"][5]
+        self.assertEqual((pool["method"], pool["slow"]), ("portable", False))
 
     def test_layers_add_up_to_the_totals(self):
         report = self.report("analyze", self.tiny, "--target", "cortex-m4")
