@@ -123,7 +123,7 @@ static void lower_projection(Problem *problem, const Method *method) {
     if (loop->generator)
         p->singles = lower_routine(l, loop->macro, loop->generator(l->region, &projector));
     projector.vectors = p->tile;
-    if (p->tile > 1)
+    if (loop->generator && p->tile > 1)
         p->tiles = lower_routine(l, loop->macro, loop->generator(l->region, &projector));
     lower_read_rows(l, &p->in, problem->x, false);
     if (projector.adds) lower_read_rows(l, &p->addend, l->node->inputs[3], true);
