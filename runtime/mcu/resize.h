@@ -22,7 +22,7 @@ typedef struct {
 } IntegerResize;
 
 INLINE int32_t position_fraction(int32_t position) {
-    return position & ((1 << POSITION_SHIFT) - 1);
+    return position & ((INT32_C(1) << POSITION_SHIFT) - 1);
 }
 
 INLINE int32_t blend_two(int32_t a, int32_t b, int32_t fraction) {
@@ -35,7 +35,7 @@ INLINE int32_t blend_blended(int32_t left, int32_t right, int32_t fraction, int3
         return (int32_t)shift_rounding(
             (int64_t)left * FRACTION_ONE + (int64_t)(right - left) * fraction, 20);
     const int32_t value = blend_two(left, right, fraction);
-    return (value + (value >> 31) + (1 << 19)) >> 20;
+    return (value + (value >> 31) + (INT32_C(1) << 19)) >> 20;
 }
 
 KERNEL void resize_integers(const IntegerResize *p, uint8_t *arena, int32_t begin, int32_t end) {
