@@ -46,8 +46,8 @@ INLINE void gather_words(const uint8_t *from, uint32_t *to, int32_t bytes, int32
     for (int32_t i = 0; i < bytes; i += 4, to += 2) widen_word(load_word(from + i), form, to);
 }
 
-KERNEL void gather_in_c(const Gathering *g, const uint8_t *from, int32_t from_step, uint8_t *to,
-                        int32_t count) {
+STAND_IN void gather_in_c(const Gathering *g, const uint8_t *from, int32_t from_step, uint8_t *to,
+                          int32_t count) {
     const int32_t bytes = g->bytes, to_step = g->to_step, form = g->form;
     for (int32_t i = 0; i < count; i++) {
         const uint8_t *source = from + i * from_step;

@@ -42,6 +42,13 @@ static __attribute__((used)) void routines_need_r8_to_r11(void) {
 }
 #endif
 
+/* A routine's form in C, where several callers have it. One copy will do if it is seldom run. */
+#if defined(INGOT_DSP)
+#define STAND_IN static __attribute__((noinline, unused))
+#else
+#define STAND_IN KERNEL
+#endif
+
 typedef void Routine(const void *in, void *out, const void *constants, int32_t count,
                      const void *extra);
 

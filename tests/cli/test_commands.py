@@ -41,7 +41,8 @@ class Commands(ProgramTest):
         self.assertRegex(text, r"Slow +layer 5: no tuned kernel")
         self.assertNotIn("Slow", self.ingot(*command))
         # Beside convolutions in software floats, the same pool takes little of the time.
-        pool = self.report("analyze", MODEL, "--target", "cortex-m0", "--code", "small")["layers"][5]
+        layers = self.report("analyze", MODEL, "--target", "cortex-m0", "--code", "small")["layers"]
+        pool = next(layer for layer in layers if layer["index"] == 5)
         self.assertEqual((pool["method"], pool["slow"]), ("portable", False))
 
     def test_layers_add_up_to_the_totals(self):
