@@ -44,7 +44,9 @@ static void report_float_layers(Report *report, json_t *json, const Shrunk *shru
                                                  : "int16x8";
     if (!counts[PRECISION_INT8] && !counts[PRECISION_INT16])
         report_line(report, "Quantised", "nothing%s",
-                    shrunk->kept_for_speed ? "" : ": no float layer here has an integer form");
+                    shrunk->kept_for_speed         ? ""
+                    : has_budget(&shrunk->options) ? ": no integer layer is within the limit"
+                                                   : ": no float layer here has an integer form");
     else if (!count)
         report_line(report, "Quantised", "every layer, to %s", types);
     else

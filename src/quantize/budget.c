@@ -11,6 +11,7 @@ enum { PRECISION_COUNT = PRECISION_FLOAT + 1 };
 /* Neighbouring sites that are raised together: one source layer, or in a large graph several. */
 typedef struct {
     int first, end;
+    int layers;
     Precision level;
     double cycles[PRECISION_COUNT];
     double squared; /* its error alone */
@@ -60,16 +61,19 @@ static Price price_of(Region *region, const ShrinkOptions *options, const Graph 
 
 static Groups group_sites(Region *region, const Quantizer *q, int most) {
     Groups layers = {0}, groups = {0};
+    const Layer *latest = NULL;
     for (int n = 0; n < q->outline->nodes.count; n++) {
-        const Node *node = q->outline->nodes.items[n];
-        bool joins = n && (layer_at(q, n) == layer_at(q, n - 1) || node->op <= OP_SELECT);
-        if (!joins) LIST_PUSH(region, layers, (Group){.first = n});
+        bool computes = q->outline->nodes.items[n]->op > OP_SELECT;
+        if (!n || (computes && latest && layer_at(q, n) != latest))
+            LIST_PUSH(region, layers, (Group){.first = n});
+        if (computes) latest = layer_at(q, n);
         layers.items[layers.count - 1].end = n + 1;
     }
     for (int i = 0, each = (int)div_ceil(layers.count, most); i < layers.count; i += each)
         LIST_PUSH(region, groups,
                   (Group){.first = layers.items[i].first,
-                          .end = layers.items[MIN(i + each, layers.count) - 1].end});
+                          .end = layers.items[MIN(i + each, layers.count) - 1].end,
+                          .layers = MIN(each, layers.count - i)});
     return groups;
 }
 
@@ -163,14 +167,9 @@ bool fit_budget(Region *region, Quantizer *q, const Judge *judge, Progress progr
         region_free(scope);
     }
     double sum = sum_of_squares(groups);
-    for (const Group *group = groups.items; group < groups.items + groups.count; group++) {
-        int layers = 1;
-        for (int site = group->first + 1; site < group->end; site++)
-            layers += layer_at(q, site) != layer_at(q, site - 1) &&
-                      q->outline->nodes.items[site]->op > OP_SELECT;
+    for (const Group *group = groups.items; group < groups.items + groups.count; group++)
         for (int site = group->first; site < group->end; site++)
-            shares[site] = sum > 0 ? group->squared / sum / layers : 0;
-    }
+            shares[site] = sum > 0 ? group->squared / sum / group->layers : 0;
     return !error->failed;
 }
 

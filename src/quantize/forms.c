@@ -136,13 +136,15 @@ static void enter_loop(Facts facts, const Node *scan) {
         Fact *fact = fact_of(facts, body_input(scan, i));
         if (tensor_is_fixed(next) || !fact->ranged || !fact_of(facts, next)->scale) continue;
         fact->ready = true;
+        fact->follows_layer = fact->wanted;
         fact->type = fact_of(facts, next)->type;
         share_scale(facts, next, body_input(scan, i), fact->type);
     }
     for (int i = carried; i < scan->input_count; i++) {
         const Tensor *outside = scan->inputs[i];
         Fact *fact = fact_of(facts, body_input(scan, i));
-        if (!fact->wanted || fact->wanted_wide || tensor_is_fixed(outside) || !is_ranged(facts, outside)) {
+        if (!fact->wanted || fact->wanted_wide || tensor_is_fixed(outside) ||
+            !is_ranged(facts, outside)) {
             pass_on(facts, outside, body_input(scan, i));
             continue;
         }
@@ -183,6 +185,8 @@ static void settle(Facts facts, const Node *node, bool eager) {
     if (only_moves(node) && first && first->ready && first->type) {
         result->type = result->operands = first->type;
         result->is_sums = first->is_sums;
+    } else if (only_moves(node) && result->wanted_wide) {
+        result->type = result->operands = TYPE_I16;
     }
     if (result->type == TYPE_I8 && result->wanted_wide && can_project(node))
         result->type = TYPE_I16, result->is_sums = true;

@@ -1,6 +1,8 @@
 /* The precision that each node starts from, and the steps by which that is raised. */
 #include "quantize/quantizer.h"
 
+#include <math.h>
+
 /* The input or output that a site past the nodes stands for. */
 static const Port *edge_at(const Quantizer *q, int site, bool *is_input) {
     const Graph *graph = q->outline->graph;
@@ -62,14 +64,46 @@ static const bool *find_dear(Region *region, const Quantizer *q) {
     return dear;
 }
 
-/* A loop's errors build up from trip to trip, so its gates and states have 16 bits. */
-static void allow_nodes(Quantizer *q) {
+static double products_of(const Outline *outline, const Node *node) {
+    if (!multiplies(node)) return 0;
+    double products = node->op == OP_MATMUL ? (double)tensor_count(node->outputs[0]) *
+                                                  shape_last(node->inputs[0]->shape)
+                                            : (double)conv_macs(node);
+    return products * (double)outline->repeats.items[outline_index(outline, node->outputs[0])];
+}
+
+/* The most products that a layer may have, for all such layers together to be a small part. */
+static double small_layer(const Outline *outline) {
+    enum { SMALL_SHARE = 8 };
+    double all = 0, bound = 0;
+    for (int n = 0; n < outline->nodes.count; n++)
+        all += products_of(outline, outline->nodes.items[n]);
+    for (int halvings = 0; halvings < 20 && bound == 0; halvings++) {
+        double tried = ldexp(all / SMALL_SHARE, -halvings), sum = 0;
+        for (int n = 0; n < outline->nodes.count; n++) {
+            double products = products_of(outline, outline->nodes.items[n]);
+            if (products <= tried) sum += products;
+        }
+        if (sum <= all / SMALL_SHARE) bound = tried;
+    }
+    return bound;
+}
+
+/* A recurrent model's errors build up from step to step. So all but its large layers, and any CNN,
+ * compute in int16: gates, states and small layers. */
+static void allow_nodes(Quantizer *q, const bool *dear) {
+    const Outline *outline = q->outline;
     const ShrinkOptions *options = &q->shrunk->options;
-    for (int n = 0; n < q->outline->nodes.count; n++) {
-        const Node *node = q->outline->nodes.items[n];
-        bool in_loop = outline_in_loop(q->outline, node);
-        bool wide = options->quantize == QUANTIZE_INT16 || (in_loop && !multiplies(node));
-        q->allowed[n] = wide ? PRECISION_INT16 : PRECISION_INT8;
+    bool recurs =
+        outline->nodes.count > outline->graph->nodes.count || outline->graph->updates.count;
+    recurs &= !options->standard_forms;
+    double small = recurs ? small_layer(outline) : 0;
+    for (int n = 0; n < outline->nodes.count; n++) {
+        const Node *node = outline->nodes.items[n];
+        bool in_loop = outline_in_loop(outline, node);
+        bool wide = recurs && products_of(outline, node) <= small && (in_loop || !dear[n]);
+        q->allowed[n] =
+            wide || options->quantize == QUANTIZE_INT16 ? PRECISION_INT16 : PRECISION_INT8;
         if (options->standard_forms && (in_loop || node->op == OP_LAYER_NORM))
             q->allowed[n] = PRECISION_INT8_WEIGHTS;
     }
@@ -124,27 +158,17 @@ static void list_layers(Region *region, const Quantizer *q, const double *shares
     }
 }
 
-static bool keeps_integers(const Quantizer *q) {
-    for (int n = 0; n < q->outline->nodes.count; n++)
-        if (multiplies(q->outline->nodes.items[n]) && q->taken[n] != PRECISION_FLOAT) return true;
-    return false;
-}
-
-/* A budget that only the float model meets is refused, by what was to blame at the start. */
 static void choose_precisions(Region *region, Region *scope, Quantizer *q, const Judge *judge,
                               Progress progress, Error *error) {
     Shrunk *shrunk = q->shrunk;
     Change change = {q, q->sites, find_dear(scope, q), build, is_lossy, spare, blame};
+    allow_nodes(q, change.dear);
     double *shares = NULL;
     if (has_budget(&shrunk->options)) {
-        Precision *start = region_copy(scope, q->allowed, (size_t)q->sites * sizeof *start);
-        if (!quantizer_adopt(scope, q, judge, error)) return;
-        bool had_integers = keeps_integers(q);
         shares = NEW_ARRAY(scope, double, q->sites);
-        if (!fit_budget(scope, q, judge, progress, shares, error)) return;
-        bool met = is_within_limits(shrunk) && (keeps_integers(q) || !had_integers);
-        if (!met && !keeps_integers(q)) q->allowed = start;
-        if (quantizer_adopt(region, q, judge, error) && !met)
+        if (quantizer_adopt(scope, q, judge, error) &&
+            fit_budget(scope, q, judge, progress, shares, error) &&
+            quantizer_adopt(region, q, judge, error) && !is_within_limits(shrunk))
             refuse_change(scope, &change, judge, shrunk, error);
     } else {
         change_with_care(region, &change, judge, progress, shrunk, error);
@@ -165,7 +189,6 @@ bool quantize_graph(Region *region, const Judge *judge, const Calibration *calib
                    .sites = sites,
                    .allowed = NEW_ARRAY(scope, Precision, sites),
                    .taken = NEW_ARRAY(scope, Precision, sites)};
-    allow_nodes(&q);
     if (quantizer_measure(scope, region, &q, calibration, error) && allow_edges(&q, error))
         choose_precisions(region, scope, &q, judge, calibration->progress, error);
     region_free(scope);

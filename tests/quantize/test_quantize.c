@@ -2,6 +2,8 @@
 
 #include "base/random.h"
 #include "build/compose.h"
+#include "build/recurrent.h"
+#include "quantize/outline.h"
 #include "quantize/range.h"
 #include "quantize/shrink.h"
 
@@ -262,8 +264,72 @@ static void recurrent_weights_shrink_too(void **state) {
     }
 }
 
+static Tensor *gate_or_tanh(void *context, Builder *b, CellRole role, Tensor *x) {
+    (void)context;
+    return build_unary(b, role == CELL_GATE ? UNARY_SIGMOID : UNARY_TANH, x);
+}
+
+static Tensor *recurrent_layer(Builder *b, CellKind kind) {
+    enum { STEPS = 12, FEATURES = 24, UNITS = 24 };
+    Random random = {3};
+    int32_t rows = UNITS * (kind == CELL_LSTM ? 4 : kind == CELL_GRU ? 3 : 1);
+    Cell cell = {.kind = kind, .reset_after = kind == CELL_GRU};
+    cell.weights = build_constant(b, TYPE_F32, SHAPE(rows, FEATURES), NO_QUANT,
+                                  noise(b->region, &random, (int64_t)rows * FEATURES, 0.3f));
+    cell.recurrent_weights = build_constant(b, TYPE_F32, SHAPE(rows, UNITS), NO_QUANT,
+                                            noise(b->region, &random, (int64_t)rows * UNITS, 0.2f));
+    cell.activate = gate_or_tanh;
+    Recurrence run = {.steps = build_input(b, "x", TYPE_F32, SHAPE(STEPS, 1, FEATURES), NO_QUANT),
+                      .sequence = true};
+    return build_recurrent(b, &cell, &run);
+}
+
+static void recurrent_layers_compute_in_integers(void **state) {
+    for (CellKind kind = CELL_SIMPLE; kind <= CELL_LSTM; kind++) {
+        Error error = {0};
+        Builder *b = builder_new(*state, &error);
+        Shrunk shrunk = finish(b, recurrent_layer(b, kind), INT8, 0);
+        const Outline *outline = outline_new(*state, shrunk.graph);
+        int projections = 0;
+        for (int n = 0; n < outline->nodes.count; n++) {
+            const Node *node = outline->nodes.items[n];
+            projections += node->op == OP_PROJECT;
+            if (outline_in_loop(outline, node))
+                assert_int_not_equal(node->outputs[0]->type, TYPE_F32);
+        }
+        assert_int_equal(projections, 2);
+        assert_true(shrunk.deviations.items[0].loss < 0.015);
+    }
+}
+
+static void int16_is_several_times_as_exact_as_int8(void **state) {
+    double losses[2];
+    for (int wide = 0; wide < 2; wide++) {
+        Error error = {0};
+        Random random = {4};
+        Builder *b = builder_new(*state, &error);
+        Tensor *x = build_input(b, "x", TYPE_F32, SHAPE(6, 16), NO_QUANT);
+        Tensor *weights = build_constant(b, TYPE_F32, SHAPE(16, 16), NO_QUANT,
+                                         noise(b->region, &random, 256, 0.5f));
+        x = build_layer_norm(b, build_dense(b, x, weights, NULL, (Attributes){0}), -1, 1e-5f);
+        x = build_unary(b, UNARY_GELU, x);
+        x = build_matmul(
+            b, build_softmax(b, build_matmul(b, x, build_move_axis(b, x, 0, 1), NO_QUANT), -1), x,
+            NO_QUANT);
+        Shrunk shrunk =
+            finish(b, x, (ShrinkOptions){.quantize = wide ? QUANTIZE_INT16 : QUANTIZE_INT8}, 0);
+        for (int n = 0; n + 1 < shrunk.graph->nodes.count; n++)
+            assert_int_equal(shrunk.graph->nodes.items[n]->outputs[0]->type,
+                             wide ? TYPE_I16 : TYPE_I8);
+        losses[wide] = shrunk.deviations.items[0].loss;
+    }
+    assert_true(losses[0] < 0.05 && losses[1] < losses[0] / 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST(recurrent_layers_compute_in_integers),
+        TEST(int16_is_several_times_as_exact_as_int8),
         TEST(a_wild_sample_does_not_set_the_range),
         TEST(rare_sounds_among_silence_do),
         TEST(a_network_is_integer_between_two_conversions),
