@@ -23,7 +23,7 @@ static void report_choices(Report *report, json_t *json, const Shrunk *shrunk) {
         table_add_layer(&table, choice->layer);
         TABLE_ADD(&table, precision_names[choice->precision], share_text(region, choice->share, 1));
     }
-    if (!has_budget(&shrunk->options) || !shrunk->choices.count) return;
+    if (!shrunk->choices.count || shrunk->choices.items[0]->share < 0) return;
     table_print(&table, &report->text);
     text_add(&report->text, "\n");
 }
@@ -44,9 +44,10 @@ static void report_float_layers(Report *report, json_t *json, const Shrunk *shru
                                                  : "int16x8";
     if (!counts[PRECISION_INT8] && !counts[PRECISION_INT16])
         report_line(report, "Quantised", "nothing%s",
-                    shrunk->kept_for_speed         ? ""
-                    : has_budget(&shrunk->options) ? ": no integer layer is within the limit"
-                                                   : ": no float layer here has an integer form");
+                    shrunk->kept_for_speed ? ""
+                    : shrunk->choices.count && shrunk->choices.items[0]->share >= 0
+                        ? ": no integer layer is within the limit"
+                        : ": no float layer here has an integer form");
     else if (!count)
         report_line(report, "Quantised", "every layer, to %s", types);
     else

@@ -64,6 +64,10 @@ static const bool *find_dear(Region *region, const Quantizer *q) {
     return dear;
 }
 
+static bool has_loops(const Outline *outline) {
+    return outline->nodes.count > outline->graph->nodes.count;
+}
+
 static double products_of(const Outline *outline, const Node *node) {
     if (!multiplies(node)) return 0;
     double products = node->op == OP_MATMUL ? (double)tensor_count(node->outputs[0]) *
@@ -94,9 +98,7 @@ static double small_layer(const Outline *outline) {
 static void allow_nodes(Quantizer *q, const bool *dear) {
     const Outline *outline = q->outline;
     const ShrinkOptions *options = &q->shrunk->options;
-    bool recurs =
-        outline->nodes.count > outline->graph->nodes.count || outline->graph->updates.count;
-    recurs &= !options->standard_forms;
+    bool recurs = (has_loops(outline) || outline->graph->updates.count) && !options->standard_forms;
     double small = recurs ? small_layer(outline) : 0;
     for (int n = 0; n < outline->nodes.count; n++) {
         const Node *node = outline->nodes.items[n];
@@ -134,7 +136,7 @@ static bool allow_edges(Quantizer *q, Error *error) {
     return true;
 }
 
-/* A layer is listed with the precision of its products, or else of its most exact node. */
+/* A layer is listed with the precision of its largest product, or else of its most exact node. */
 static void list_layers(Region *region, const Quantizer *q, const double *shares) {
     Shrunk *shrunk = q->shrunk;
     Map places = {0};
@@ -149,13 +151,24 @@ static void list_layers(Region *region, const Quantizer *q, const double *shares
             LIST_PUSH(region, shrunk->choices, *place);
         }
         LayerChoice *choice = *place;
-        if (multiplies(node) && !choice->multiplies) choice->precision = q->taken[n];
-        choice->multiplies |= multiplies(node);
-        if (multiplies(node) == choice->multiplies)
-            choice->precision = MAX(choice->precision, q->taken[n]);
+        double products = products_of(q->outline, node);
+        if (products > choice->products)
+            choice->precision = q->taken[n], choice->products = products;
+        if (choice->products == 0) choice->precision = MAX(choice->precision, q->taken[n]);
         choice->has_floats |= q->taken[n] > PRECISION_INT16;
         if (shares) choice->share = MAX(choice->share, shares[n]);
     }
+}
+
+/* With no budget of the user's, a model with loops has this one, unless its edges are integers. */
+#define RECURRENT_ERROR 0.02
+
+static double *meet_budget(Region *region, Region *scope, Quantizer *q, const Judge *judge,
+                           Progress progress, Error *error) {
+    double *shares = NEW_ARRAY(scope, double, q->sites);
+    if (fit_budget(scope, q, judge, progress, shares, error))
+        quantizer_adopt(region, q, judge, error);
+    return shares;
 }
 
 static void choose_precisions(Region *region, Region *scope, Quantizer *q, const Judge *judge,
@@ -165,13 +178,17 @@ static void choose_precisions(Region *region, Region *scope, Quantizer *q, const
     allow_nodes(q, change.dear);
     double *shares = NULL;
     if (has_budget(&shrunk->options)) {
-        shares = NEW_ARRAY(scope, double, q->sites);
-        if (quantizer_adopt(scope, q, judge, error) &&
-            fit_budget(scope, q, judge, progress, shares, error) &&
-            quantizer_adopt(region, q, judge, error) && !is_within_limits(shrunk))
+        if (quantizer_adopt(scope, q, judge, error))
+            shares = meet_budget(region, scope, q, judge, progress, error);
+        if (!error->failed && !is_within_limits(shrunk))
             refuse_change(scope, &change, judge, shrunk, error);
-    } else {
-        change_with_care(region, &change, judge, progress, shrunk, error);
+    } else if (change_with_care(region, &change, judge, progress, shrunk, error) &&
+               has_loops(q->outline) && !shrunk->options.standard_forms &&
+               worst_deviation(shrunk)->loss > RECURRENT_ERROR &&
+               !shrunk->options.input_types.count && !shrunk->options.output_types.count) {
+        shrunk->options.max_error = RECURRENT_ERROR;
+        shares = meet_budget(region, scope, q, judge, progress, error);
+        shrunk->options.max_error = -1;
     }
     if (!error->failed && keep_speed(region, q, judge, error)) list_layers(region, q, shares);
 }

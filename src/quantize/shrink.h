@@ -52,8 +52,9 @@ static inline bool has_budget(const ShrinkOptions *options) {
 typedef struct {
     const Layer *layer;
     Precision precision;
-    bool multiplies, has_floats;
-    double share; /* of the squared error; negative unless there is a budget */
+    double products;
+    bool has_floats;
+    double share; /* of the squared error; negative unless a budget was met */
 } LayerChoice;
 
 typedef struct {
@@ -89,7 +90,7 @@ typedef struct {
 /* The passes that must come first: they fold into the weights whatever can be. The result has the
  * inputs that calibration data is for, and the given ties are made. */
 const Graph *shrink_prepare(Region *region, const Graph *graph, const PassOptions *options,
-                            Error *error);
+                            bool standard_forms, Error *error);
 /* Seeded samples with structure at every scale, as pictures and signals have. Each format tells the
  * range of its input, if it has a pixel map. */
 bool calibration_synthesize(Region *region, const Graph *graph, const SampleFormat *formats,

@@ -326,8 +326,27 @@ static void int16_is_several_times_as_exact_as_int8(void **state) {
     assert_true(losses[0] < 0.05 && losses[1] < losses[0] / 2);
 }
 
+/* Two conversions take longer than this layer. */
+static void a_model_that_integers_would_slow_down_stays_float(void **state) {
+    for (int never_slower = 0; never_slower < 2; never_slower++) {
+        Error error = {0};
+        Random random = {5};
+        Builder *b = builder_new(*state, &error);
+        Tensor *x = build_input(b, "x", TYPE_F32, SHAPE(1, 64, 2), NO_QUANT);
+        Tensor *weights =
+            build_constant(b, TYPE_F32, SHAPE(2, 2), NO_QUANT, noise(b->region, &random, 4, 1));
+        PlanOptions plan = {.target = target_find(*state, "cortex-m4", &error), .threads = 1};
+        ShrinkOptions options = {QUANTIZE_INT8, .passes = &(PassOptions){.channel_multiple = 1},
+                                 .plan = &plan, .never_slower = never_slower};
+        Shrunk shrunk = finish(b, build_dense(b, x, weights, NULL, (Attributes){0}), options, 0);
+        assert_int_equal(shrunk.kept_for_speed, never_slower);
+        assert_int_equal(count_of(&shrunk, OP_CONV, TYPE_F32), never_slower);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST(a_model_that_integers_would_slow_down_stays_float),
         TEST(recurrent_layers_compute_in_integers),
         TEST(int16_is_several_times_as_exact_as_int8),
         TEST(a_wild_sample_does_not_set_the_range),

@@ -118,12 +118,38 @@ class Shrinking(unittest.TestCase):
         self.refused("nothing to guide", "--calibration", FEW)
 
     def test_an_error_over_the_limit_writes_nothing_and_names_a_layer(self):
-        for flags in [*QUANTIZE, FEW], HIGH:
+        int8_output = [*QUANTIZE, FEW, "--output-data-type", "int8"]
+        for flags, blamed in (int8_output, "output '.*' of "), (HIGH, ""):
             command = [INGOT, "generate", MODEL, "-o", self.folder, *flags, "--max-error", "1e-6"]
             done = subprocess.run(command, capture_output=True, text=True)
             self.assertEqual(done.returncode, 1)
-            self.assertRegex(done.stderr, r"most to blame is layer \d+ '")
+            self.assertRegex(done.stderr, rf"most to blame is {blamed}layer \d+ '")
             self.assertEqual(list(self.folder.iterdir()), [])
+
+    def shrinking(self, *flags):
+        options = ["--json", "--target", "cortex-m4", *QUANTIZE, LABELLED, *flags]
+        return json.loads(call(INGOT, "analyze", MODEL, *options))
+
+    @slow
+    def test_a_budget_is_met_on_held_out_samples_by_the_cheaper_types_first(self):
+        reports = [self.shrinking("--max-error", limit) for limit in ("0.2", "0.015")]
+        for report, limit in zip(reports, (0.2, 0.015)):
+            self.assertLessEqual(report["shrinking"]["outputs"][0]["error"], limit)
+            self.assertEqual(report["shrinking"]["measured_samples"], 75)
+            shares = [layer["share_of_error"] for layer in report["shrinking"]["precisions"]]
+            self.assertAlmostEqual(sum(shares), 1, delta=0.01)
+        loose, tight = ({x["precision"] for x in r["shrinking"]["precisions"]} for r in reports)
+        self.assertEqual(loose, {"int8"})
+        self.assertTrue("int8" in tight and len(tight) > 1)
+        self.assertLess(reports[0]["cost"], reports[1]["cost"])
+
+    @slow
+    def test_accuracy_is_a_budget_too_and_needs_labels(self):
+        report = self.shrinking("--max-accuracy-drop", "0")
+        self.assertLessEqual(report["shrinking"]["accuracy_drop"], 0)
+        command = [INGOT, "analyze", MODEL, *QUANTIZE, FEW, "--max-accuracy-drop", "1"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        self.assertIn("--calibration-labels", done.stderr)
 
     def weights_file(self, model, *flags):
         call(INGOT, "generate", model, "-n", "net", "-o", self.folder, "--weights-file", *flags)
