@@ -178,15 +178,22 @@ static bool is_write(const char *type) {
     return !strcmp(type, "scatter") || !strcmp(type, "list_write");
 }
 
+/* Whether the body writes entries of that variable, or of a copy or a cast of it. */
 static bool is_filled(const Loop *loop, const char *name) {
-    for (int i = 0; i < loop->body.operations.count; i++) {
+    Region *region = loop->op->b->region;
+    Map names = {0};
+    map_put(region, &names, name, &names);
+    for (int i = 0; i < loop->body.operations.count && loop->ahead.run->work_left >= 0; i++) {
         const MilOperation *operation = loop->body.operations.items[i];
-        loop->ahead.run->work_left--;
-        for (int k = 0; is_write(operation->type) && k < operation->arguments.count; k++) {
+        bool passes = operation->row && operation->row->masked == MASKED_PASSES;
+        loop->ahead.run->work_left -= 1 + operation->arguments.count;
+        for (int k = 0; k < operation->arguments.count; k++) {
             const MilArgument *argument = &operation->arguments.items[k];
             const char *variable = argument->bindings.items[0].variable;
-            if (variable && !strcmp(variable, name) && has_word("data ls", argument->parameter))
-                return true;
+            if (!variable || !map_get(&names, variable)) continue;
+            if (is_write(operation->type) && has_word("data ls", argument->parameter)) return true;
+            if (passes && operation->outputs.count)
+                map_put(region, &names, operation->outputs.items[0].name, &names);
         }
     }
     return false;
