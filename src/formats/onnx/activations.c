@@ -21,6 +21,27 @@ Function onnx_find_activation(Builder *b, const char *name, Floats *alphas, Floa
     return (Function){0};
 }
 
+/* FusedConv lists the parameters, and FusedGemm names them. */
+Tensor *onnx_fused_activation(Op *op, Tensor *x) {
+    const char *name = attr_text(op->a, "activation", "");
+    if (!name[0]) return x;
+    Floats listed = attr_reals(op->a, "activation_params");
+    Function f = function_of(FUNCTION_CLAMP);
+    if (strcmp(name, "Clip") != 0) {
+        f = onnx_find_activation(op->b, name, &listed, &listed);
+    } else if (listed.count == 2) {
+        f.alpha = take(&listed, 0);
+        f.beta = take(&listed, 0);
+    } else {
+        return onnx_fail(op, "the activation 'Clip' needs two activation_params");
+    }
+    if (listed.count) return attr_refuse(op->a, "activation_params");
+    const char *second = f.kind == FUNCTION_SELU ? "activation_gamma" : "activation_beta";
+    if (function_parameters(f.kind) > 0) f.alpha = attr_real(op->a, "activation_alpha", f.alpha);
+    if (function_parameters(f.kind) > 1) f.beta = attr_real(op->a, second, f.beta);
+    return build_function(op->b, f, x);
+}
+
 Tensor *onnx_function(Op *op) {
     Function f = function_of(op->row->variant);
     const char *first = f.kind == FUNCTION_SHRINK ? "lambd" : "alpha";

@@ -38,7 +38,7 @@ typedef struct {
 
 static const Element elements[] = {
     {.name = "undefined"},      {"float32", 32, TYPE_F32},  {"uint8", 8, TYPE_U8},
-    {"int8", 8, TYPE_I8},       {.name = "uint16"},         {"int16", 16, TYPE_I16},
+    {"int8", 8, TYPE_I8},       {"uint16", 16, TYPE_I32},   {"int16", 16, TYPE_I16},
     {"int32", 32, TYPE_I32},    {"int64", 64, TYPE_I64},    {.name = "string"},
     {"bool", 8, TYPE_BOOL},     {"float16", 16, TYPE_F32},  {"float64", 64, TYPE_F32},
     {.name = "uint32"},         {.name = "uint64"},         {.name = "complex64"},
@@ -57,7 +57,8 @@ static const Element *find_element(Reader *reader, int64_t element, bool of_cons
         error_set(error, "the element type number %lld is not supported", (long long)element);
         return NULL;
     }
-    bool constants_only = element == BFLOAT16 || onnx_is_narrow((int32_t)element);
+    bool constants_only =
+        element == BFLOAT16 || element == ONNX_UINT16 || onnx_is_narrow((int32_t)element);
     if (elements[element].bits && (of_constant || !constants_only)) return &elements[element];
     error_set(error, "the element type %s is not supported", elements[element].name);
     return NULL;
@@ -77,6 +78,18 @@ static bool read_offset(const char *text, size_t *value) {
     return text[0] >= '0' && text[0] <= '9' && !*end && !errno;
 }
 
+/* A cache may keep all files in one folder, and give a model a folder of links to them. A file then
+ * counts as the model's if it really lies beside the model's real file. */
+static const char *external_path(Importer *im, const char *name) {
+    Region *region = im->region;
+    const char *path = path_join(region, im->folder, name);
+    const char *real = name[0] == '/' || strstr(name, "../") ? NULL : path_real(region, path);
+    const char *model = path_real(region, im->path);
+    if (real && model && strcmp(path_folder(region, real), path_folder(region, model)) == 0)
+        return path;
+    return path_inside(region, im->folder, name, im->error);
+}
+
 static const Bytes *external_file(Reader *reader, const char *name) {
     Importer *im = reader->im;
     if (!im->folder) {
@@ -84,13 +97,13 @@ static const Bytes *external_file(Reader *reader, const char *name) {
                   name);
         return NULL;
     }
-    const char *path = path_inside(im->region, im->folder, name, im->error);
-    if (!path) return NULL;
-    Bytes *file = map_get(&reader->files, path);
+    Bytes *file = map_get(&reader->files, name);
     if (file) return file;
+    const char *path = external_path(im, name);
+    if (!path) return NULL;
     file = NEW(im->region, Bytes);
     if (!file_read(im->region, path, file, im->error)) return NULL;
-    map_put(im->region, &reader->files, path, file);
+    map_put(im->region, &reader->files, name, file);
     return file;
 }
 
@@ -147,6 +160,7 @@ static double decode_element(int32_t element, const uint8_t *bytes, int64_t inde
     case DOUBLE: memcpy(&bits.wide, bytes + 8 * index, 8); return bits.wide;
     case BFLOAT16: memcpy(&bits.halves[1], bytes + 2 * index, 2); return bits.single;
     case FLOAT16: memcpy(bits.halves, bytes + 2 * index, 2); return half_to_float(bits.halves[0]);
+    case ONNX_UINT16: memcpy(bits.halves, bytes + 2 * index, 2); return bits.halves[0];
     case UINT4: return bytes[index / 2] >> (index % 2 * 4) & 15;
     case INT4: return ((bytes[index / 2] >> (index % 2 * 4) & 15) ^ 8) - 8;
     default: return bytes[index] != 0;

@@ -91,29 +91,80 @@ static Tensor *group_norm(Op *op) {
     return build_reshape(b, y, x->shape);
 }
 
-static Tensor *layer_norm(Op *op) {
+/* A layer norm or, unless it is `centred`, an RMS norm. `offset` may be NULL. */
+typedef struct {
+    bool centred;
+    int axis;
+    float epsilon;
+    Tensor *gain, *offset;
+} Norm;
+
+/* Unless `inverse_index` is 0, that output is the inverse of the deviation, and a layer norm's
+ * output 1 the mean. */
+static Tensor *normalized(Op *op, Tensor *x, Norm n, int inverse_index) {
     Builder *b = op->b;
-    Tensor *x = onnx_input(op, 0), *offset = onnx_input(op, 2);
-    int axis = onnx_axis(op, -1, x->shape.rank);
-    attr_settle(op->a, "stash_type");
-    if (op->output_count > 1) {
-        Tensor *mean = build_reduce(b, REDUCE_MEAN, x, axes_from(axis, x), true);
-        Tensor *variance = build_reduction(b, REDUCTION_MEAN_SQUARE, build_sub(b, x, mean),
-                                           axes_from(axis, x), true);
-        onnx_output(op, 1, mean);
-        onnx_output(op, 2, build_div(b, build_scalar(b, 1), deviation(op, variance)));
+    unsigned axes = axes_from(n.axis, x);
+    Tensor *y = n.centred ? build_layer_norm(b, x, n.axis, n.epsilon) : NULL;
+    if (!y || (inverse_index && op->output_count > 1)) {
+        Tensor *mean = n.centred ? build_reduce(b, REDUCE_MEAN, x, axes, true) : NULL;
+        Tensor *square =
+            build_reduction(b, REDUCTION_MEAN_SQUARE, mean ? build_sub(b, x, mean) : x, axes, true);
+        Tensor *root = build_unary(b, UNARY_SQRT, build_affine(b, square, 1, n.epsilon));
+        if (mean) onnx_output(op, 1, mean);
+        if (onnx_wants_output(op, inverse_index))
+            onnx_output(op, inverse_index, build_div(b, build_scalar(b, 1), root));
+        if (!y) y = build_div(b, x, root);
     }
-    Tensor *y = build_mul(b, build_layer_norm(b, x, axis, epsilon(op)), onnx_input(op, 1));
-    return offset ? build_add(b, y, offset) : y;
+    y = build_mul(b, y, n.gain);
+    return n.offset ? build_add(b, y, n.offset) : y;
 }
 
-static Tensor *rms_norm(Op *op) {
-    Builder *b = op->b;
-    Tensor *x = onnx_input(op, 0);
+static Tensor *layer_norm(Op *op) {
+    Tensor *x = onnx_input(op, 0), *gain = onnx_input(op, 1);
+    Norm n = {op->row->variant, onnx_axis(op, -1, x->shape.rank), epsilon(op), gain,
+              onnx_input(op, 2)};
     attr_settle(op->a, "stash_type");
-    unsigned axes = axes_from(onnx_axis(op, -1, x->shape.rank), x);
-    Tensor *square = build_reduction(b, REDUCTION_MEAN_SQUARE, x, axes, true);
-    return build_mul(b, build_div(b, x, deviation(op, square)), onnx_input(op, 1));
+    return normalized(op, x, n, 1 + n.centred);
+}
+
+/* Of ONNX Runtime's fused layers. The gain is the input `index`, and any offset follows it. */
+static Norm fused_norm(Op *op, const Tensor *x, bool centred, int index) {
+    Tensor *gain = onnx_input(op, index);
+    return (Norm){centred, builder_axis(op->b, -1, x->shape.rank),
+                  attr_real(op->a, "epsilon", 1e-12f), gain,
+                  centred ? onnx_input(op, index + 1) : NULL};
+}
+
+static Tensor *skip_norm(Op *op) {
+    bool centred = op->row->variant;
+    Tensor *x = onnx_input(op, 0), *bias = onnx_input(op, 3 + centred);
+    if (bias) x = build_add(op->b, x, bias);
+    x = build_add(op->b, x, onnx_input(op, 1));
+    onnx_output(op, 3, x);
+    return normalized(op, x, fused_norm(op, x, centred, 2), 2);
+}
+
+/* BERT's first layer. Its second output is the number of tokens that each sample's mask keeps. */
+static Tensor *embedding_norm(Op *op) {
+    enum { TOKENS, SEGMENTS, WORD_TABLE, PLACE_TABLE, SEGMENT_TABLE, GAIN, OFFSET, MASK, PLACES };
+    Builder *b = op->b;
+    for (int i = WORD_TABLE; i <= OFFSET; i++)
+        if (!onnx_has_input(op, i) && (i != SEGMENT_TABLE || onnx_has_input(op, SEGMENTS)))
+            return onnx_fail(op, "its input %d is missing", i);
+    attr_settle(op->a, "mask_index_type");
+    Tensor *tokens = onnx_input(op, TOKENS), *segments = onnx_input(op, SEGMENTS);
+    Tensor *places = onnx_input(op, PLACES), *mask = onnx_input(op, MASK);
+    if (tokens->shape.rank != 2) return onnx_fail(op, "its tokens must have two axes");
+    if (!places) places = build_iota(b, tokens->shape.dim[1]);
+    Tensor *x = build_gather(b, onnx_input(op, WORD_TABLE), tokens, 0, 0);
+    x = build_add(b, x, build_gather(b, onnx_input(op, PLACE_TABLE), places, 0, 0));
+    if (segments)
+        x = build_add(b, x, build_gather(b, onnx_input(op, SEGMENT_TABLE), segments, 0, 0));
+    Tensor *kept = mask ? build_cast(b, build_binary_scalar(b, BINARY_EQUAL, mask, 1), TYPE_I32)
+                        : build_filled(b, TYPE_I32, tokens->shape, NO_QUANT, 0);
+    onnx_output(op, 1, build_reduce(b, REDUCE_SUM, kept, 0x2, false));
+    onnx_output(op, 2, x);
+    return normalized(op, x, fused_norm(op, x, true, GAIN), 0);
 }
 
 static Tensor *mean_variance_norm(Op *op) {
@@ -155,10 +206,14 @@ const OnnxOperator onnx_normalizations[] = {
     {"BatchNormalization", batch_norm, 5, 5, .macc = 0},
     {"InstanceNormalization", instance_norm, 3, 3, 0, 6, WEIGHTED},
     {"GroupNormalization", group_norm, 3, 3, 0, 6, WEIGHTED},
-    {"LayerNormalization", layer_norm, 2, 3, 0, 6, WEIGHTED},
-    {"RMSNormalization", rms_norm, 2, 2, 0, 3, WEIGHTED},
+    {"LayerNormalization", layer_norm, 2, 3, true, 6, WEIGHTED},
+    {"RMSNormalization", layer_norm, 2, 2, false, 3, WEIGHTED},
+    {"SimplifiedLayerNormalization", layer_norm, 2, 2, false, 3, WEIGHTED},
     {"MeanVarianceNormalization", mean_variance_norm, 1, 1, .macc = 4},
     {"LpNormalization", lp_norm, 1, 1, .macc = 12},
     {"LRN", local_response_norm, 1, 1, .macc = 15},
+    {"com.microsoft.SkipLayerNormalization", skip_norm, 3, 5, true, 7, WEIGHTED},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", skip_norm, 3, 4, false, 4, WEIGHTED},
+    {"com.microsoft.EmbedLayerNormalization", embedding_norm, 1, 9, 0, 8, WEIGHTED},
     {0},
 };

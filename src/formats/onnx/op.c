@@ -9,7 +9,9 @@ Tensor *value_tensor(Scope *scope, const Value *value) {
     if (value->stored) return onnx_constant(scope->reader, value->stored);
     if (value->masked.kind != MASKED_NOT) return masked_refuse(scope->b, value->masked);
     if (!value->tensor) return builder_fail(scope->b, "a sequence stands where a tensor must");
-    return value->is_unsigned ? build_to_unsigned(scope->b, value->tensor) : value->tensor;
+    if (!value->is_unsigned) return value->tensor;
+    if (value->tensor->type != TYPE_I16) return build_to_unsigned(scope->b, value->tensor);
+    return build_affine(scope->b, build_cast(scope->b, value->tensor, TYPE_I32), 1, UINT16_MIDDLE);
 }
 
 Tensor *value_numbers(Scope *scope, const Value *value) {

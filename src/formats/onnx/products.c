@@ -54,11 +54,21 @@ static Tensor *gemm(Op *op) {
                      attr_real(op->a, "beta", 1));
 }
 
+static Tensor *fused_gemm(Op *op) {
+    return onnx_fused_activation(op, gemm(op));
+}
+
+/* A vector is not transposed. */
+static Tensor *fused_operand(Op *op, int index, const char *batch_flag, const char *flag) {
+    Tensor *x = onnx_input(op, index);
+    if (attr_flag(op->a, batch_flag, false)) x = build_move_axis(op->b, x, 0, -2);
+    return attr_flag(op->a, flag, false) && x->shape.rank > 1 ? build_move_axis(op->b, x, -2, -1)
+                                                              : x;
+}
+
 static Tensor *fused_matmul(Op *op) {
-    Tensor *x = onnx_input(op, 0), *y = onnx_input(op, 1);
-    attr_settle(op->a, "transBatchA=0 transBatchB=0");
-    if (attr_flag(op->a, "transA", false)) x = build_move_axis(op->b, x, -2, -1);
-    if (attr_flag(op->a, "transB", false)) y = build_move_axis(op->b, y, -2, -1);
+    Tensor *x = fused_operand(op, 0, "transBatchA", "transA");
+    Tensor *y = fused_operand(op, 1, "transBatchB", "transB");
     return build_affine(op->b, onnx_matmul(op, x, y), attr_real(op->a, "alpha", 1), 0);
 }
 
@@ -79,5 +89,7 @@ const OnnxOperator onnx_products[] = {
     {"Gemm", gemm, 2, 3, .macc = 0},
     {"Einsum", einsum, 1, MANY, .traits = WEIGHTED},
     {"com.microsoft.FusedMatMul", fused_matmul, 2, 2, .macc = 0},
+    {"com.microsoft.TransposeMatMul", fused_matmul, 2, 2, .macc = 0},
+    {"com.microsoft.FusedGemm", fused_gemm, 2, 3, .macc = 1},
     {0},
 };

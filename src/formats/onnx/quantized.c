@@ -43,6 +43,14 @@ static Quant quant_of(const Scaling *s, Type type) {
     return (Quant){.scale = (float)tensor_real(s->scale, 0), .zero = zero_of(s)};
 }
 
+/* The same for uint16, as the scale of its int16 twin. */
+static Quant quant_of_twin(const Scaling *s) {
+    if (!is_regular(s, TYPE_I32) || tensor_count(s->scale) != 1 || zero_of(s) < 0 ||
+        zero_of(s) > UINT16_MAX)
+        return NO_QUANT;
+    return (Quant){.scale = (float)tensor_real(s->scale, 0), .zero = zero_of(s) - UINT16_MIDDLE};
+}
+
 static Quant for_int8(Quant quant, Type type) {
     if (type == TYPE_U8) quant.zero -= 128;
     return quant;
@@ -71,9 +79,11 @@ static Tensor *real_values(Builder *b, Tensor *stored, Scaling s) {
 
 static Tensor *dequantize(Op *op, int index, Scaling s) {
     Builder *b = op->b;
-    Tensor *x = value_tensor(op->scope, &op->inputs[index]);
+    const Value *value = &op->inputs[index];
+    bool is_twin = value->is_unsigned && value->tensor->type == TYPE_I16;
+    Tensor *x = is_twin ? value->tensor : value_tensor(op->scope, value);
     if (onnx_failed(op)) return x;
-    Quant quant = quant_of(&s, x->type);
+    Quant quant = is_twin ? quant_of_twin(&s) : quant_of(&s, x->type);
     if (quant.scale != 0 && !tensor_is_fixed(x)) {
         if (!quant_equal(x->quant, quant)) x = build_with_quant(b, x, quant);
         return build_dequantize(b, build_to_signed(b, x));
@@ -81,20 +91,32 @@ static Tensor *dequantize(Op *op, int index, Scaling s) {
     return real_values(b, onnx_input(op, index), s);
 }
 
-/* Sets the node's first output. */
+Tensor *onnx_real_input(Op *op, int index, int scale, int zero, int64_t axis) {
+    if (!onnx_has_input(op, scale)) return onnx_fail(op, "a scale is missing");
+    return dequantize(op, index, (Scaling){onnx_input(op, scale), onnx_input(op, zero), axis, 0});
+}
+
+/* Not yet saturated. */
+static Tensor *steps_of(Builder *b, Tensor *x, Scaling s) {
+    Tensor *y = build_unary(b, UNARY_ROUND, build_div(b, x, spread(b, &s, s.scale, x)));
+    return s.zero ? build_add(b, y, spread(b, &s, s.zero, x)) : y;
+}
+
+/* Sets the node's first output. Nothing quantises to int32, so that type stands for uint16. */
 static Tensor *quantize(Op *op, Tensor *x, Scaling s, Type type) {
     Builder *b = op->b;
     if (onnx_failed(op)) return x;
     if (type == TYPE_F32) return onnx_fail(op, "it must give integers");
     x = build_cast(b, x, TYPE_F32);
-    Quant quant = quant_of(&s, type);
+    bool is_wide = type == TYPE_I32;
+    Quant quant = is_wide ? quant_of_twin(&s) : quant_of(&s, type);
     if (quant.scale == 0 || tensor_is_fixed(x)) {
-        Tensor *y = build_unary(b, UNARY_ROUND, build_div(b, x, spread(b, &s, s.scale, x)));
-        return build_cast(b, s.zero ? build_add(b, y, spread(b, &s, s.zero, x)) : y, type);
+        Tensor *y = steps_of(b, x, s);
+        return build_cast(b, is_wide ? build_clamp(b, y, CLAMP(0, UINT16_MAX)) : y, type);
     }
-    if (type == TYPE_I16) return build_quantize(b, x, type, quant, true);
-    op->outputs[0] = (Value){.tensor = build_quantize(b, x, TYPE_I8, for_int8(quant, type), true),
-                             .is_unsigned = type == TYPE_U8};
+    Type held = type_size(type) > 1 ? TYPE_I16 : TYPE_I8;
+    op->outputs[0] = (Value){.tensor = build_quantize(b, x, held, for_int8(quant, type), true),
+                             .is_unsigned = type != held};
     return NULL;
 }
 
@@ -113,8 +135,10 @@ static Tensor *quantize_linear(Op *op) {
     if (zero && onnx_is_narrow(zero->type))
         return onnx_fail(op, "quantising to 4 bits is not supported");
     int64_t element = attr_int(op->a, "output_dtype", 0);
-    return quantize(op, onnx_input(op, 0), s,
-                    s.zero ? s.zero->type : onnx_type(op->reader, element ? element : UINT8));
+    Type type = s.zero                   ? s.zero->type
+                : element == ONNX_UINT16 ? TYPE_I32
+                                         : onnx_type(op->reader, element ? element : UINT8);
+    return quantize(op, onnx_input(op, 0), s, type);
 }
 
 static Tensor *dequantize_linear(Op *op) {
@@ -124,15 +148,20 @@ static Tensor *dequantize_linear(Op *op) {
     return dequantize(op, 0, declared_scaling(op));
 }
 
-static Tensor *quantize_dynamically(Op *op) {
-    Builder *b = op->b;
-    Tensor *x = onnx_input(op, 0), *flat = build_reshape(b, x, SHAPE(-1));
+/* For uint8, from the range of x. */
+static Scaling measured_scaling(Builder *b, Tensor *x) {
+    Tensor *flat = build_reshape(b, x, SHAPE(-1));
     Tensor *low = build_clamp(b, build_reduce(b, REDUCE_MIN, flat, 1, false), CLAMP(-INFINITY, 0));
     Tensor *high = build_clamp(b, build_reduce(b, REDUCE_MAX, flat, 1, false), RELU);
     Tensor *scale = build_binary_scalar(b, BINARY_DIV, build_sub(b, high, low), UINT8_MAX);
     scale = build_select(b, build_binary(b, BINARY_EQUAL, high, low), build_scalar(b, 1), scale);
     Tensor *zero = build_unary(b, UNARY_ROUND, build_div(b, build_unary(b, UNARY_NEG, low), scale));
-    Scaling s = {.scale = scale, .zero = build_cast(b, zero, TYPE_U8)};
+    return (Scaling){.scale = scale, .zero = build_cast(b, zero, TYPE_U8)};
+}
+
+static Tensor *quantize_dynamically(Op *op) {
+    Tensor *x = onnx_input(op, 0);
+    Scaling s = measured_scaling(op->b, x);
     onnx_output(op, 1, s.scale);
     onnx_output(op, 2, s.zero);
     return quantize(op, x, s, TYPE_U8);
@@ -141,7 +170,7 @@ static Tensor *quantize_dynamically(Op *op) {
 /* The real values of an input that is followed by its scale and zero point. */
 static Tensor *real_input(Op *op, int index, int64_t axis) {
     if (!onnx_has_input(op, index)) return onnx_fail(op, "its input %d is missing", index);
-    return dequantize(op, index, scaling_at(op, index + 1, axis));
+    return onnx_real_input(op, index, index + 1, index + 2, axis);
 }
 
 /* Quantises by the input `index` and the next; without the latter, to the type of input `like`. */
@@ -164,8 +193,11 @@ static Tensor *real_bias(Op *op, int index) {
 }
 
 static Tensor *linear_conv(Op *op) {
-    Tensor *x = real_input(op, 0, 1), *weights = real_input(op, 3, 0);
-    return quantize_result(op, onnx_conv(op, x, weights, real_bias(op, 8)), 6, 0);
+    int channels = op->row->variant && attr_flag(op->a, "channels_last", false) ? -1 : 1;
+    Tensor *x = build_move_axis(op->b, real_input(op, 0, channels), channels, 1);
+    Tensor *weights = real_input(op, 3, 0);
+    x = onnx_conv(op, x, weights, real_bias(op, 8));
+    return quantize_result(op, build_move_axis(op->b, x, 1, channels), 6, 0);
 }
 
 static Tensor *linear_matmul(Op *op) {
@@ -216,6 +248,11 @@ static Tensor *linear_concat(Op *op) {
     return quantize_result(op, y, 0, 2);
 }
 
+static Tensor *linear_where(Op *op) {
+    Tensor *x = real_input(op, 1, 1), *y = real_input(op, 4, 1);
+    return quantize_result(op, build_select(op->b, onnx_input(op, 0), x, y), 7, 1);
+}
+
 /* The products of dynamic quantisation are taken in float, with their weights left as 8 bits. */
 static Tensor *integer_product(Op *op) {
     Builder *b = op->b;
@@ -226,6 +263,27 @@ static Tensor *integer_product(Op *op) {
     y = is_conv ? onnx_conv(op, x, y, NULL) : onnx_matmul(op, x, y);
     op->layer->param_bytes = op->layer->params;
     return build_cast(b, y, TYPE_I32);
+}
+
+/* x times the 8-bit weights of input 1, plus the input `bias`. */
+static Tensor *scaled_product(Op *op, Tensor *x, int scale, int zero, int bias) {
+    Tensor *y = onnx_matmul(op, x, onnx_real_input(op, 1, scale, zero, -1));
+    op->layer->param_bytes = op->layer->params;
+    return onnx_has_input(op, bias) ? build_add(op->b, y, onnx_input(op, bias)) : y;
+}
+
+static Tensor *matmul_to_float(Op *op) {
+    enum { X, WEIGHTS, X_SCALE, SCALE, X_ZERO, ZERO, BIAS };
+    return scaled_product(op, onnx_real_input(op, X, X_SCALE, X_ZERO, -1), SCALE, ZERO, BIAS);
+}
+
+static Tensor *dynamic_matmul(Op *op) {
+    enum { X, WEIGHTS, SCALE, ZERO, BIAS };
+    Builder *b = op->b;
+    Tensor *x = onnx_input(op, X);
+    Scaling s = measured_scaling(b, x);
+    x = real_values(b, build_clamp(b, steps_of(b, x, s), CLAMP(0, UINT8_MAX)), s);
+    return scaled_product(op, x, SCALE, ZERO, BIAS);
 }
 
 /* The first `count` numbers of `bits` bits in each row of bytes, the low bits first. */
@@ -358,6 +416,10 @@ const OnnxOperator onnx_quantized[] = {
     {"com.microsoft.DequantizeLinear", dequantize_linear, 2, 3, .macc = 0},
     {"com.microsoft.MatMulNBits", matmul_n_bits, 3, 6, .macc = 0},
     {"com.microsoft.GatherBlockQuantized", gather_blocks, 3, 4, .macc = 0},
+    {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul, 3, 5, .macc = 0},
+    {"com.microsoft.MatMulIntegerToFloat", matmul_to_float, 4, 7, .macc = 0},
+    {"com.microsoft.QLinearConv", linear_conv, 8, 9, .variant = true},
+    {"com.microsoft.QLinearWhere", linear_where, 9, 9, .macc = 1},
     {"com.microsoft.QGemm", linear_gemm, 5, 9, .macc = 0},
     {"com.microsoft.QLinearAdd", linear_binary, 2, 8, BINARY_ADD, .macc = 1},
     {"com.microsoft.QLinearMul", linear_binary, 2, 8, BINARY_MUL, .macc = 1},

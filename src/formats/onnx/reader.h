@@ -27,7 +27,7 @@ typedef struct {
     Map graphs;    /* unpacked, by the address of their bytes */
     Map constants; /* decoded, by the address of their message */
     Map counts;    /* see counted.c */
-    Map files;     /* of external data, by path */
+    Map files;     /* of external data, by name */
     Unpacker unpacker;
     int64_t nodes_left;
     int depth;
@@ -39,7 +39,7 @@ typedef struct {
     Tensor *tensor;
     const OnnxTensor *stored;
     const Tensors *sequence;
-    bool is_unsigned; /* the file's tensor is uint8, and this is its quantised int8 twin */
+    bool is_unsigned; /* the file's tensor is unsigned, and this is its quantised signed twin */
     bool left_out;    /* an optional input */
     Strings labels;
     bool is_text; /* the file's tensor holds strings, and this their places among the labels */
@@ -98,13 +98,16 @@ typedef struct OnnxOperator {
 extern const OnnxOperator onnx_arithmetic[], onnx_activations[], onnx_shaping[], onnx_indexing[],
     onnx_creating[], onnx_reductions[], onnx_normalizations[], onnx_windows[], onnx_resizing[],
     onnx_products[], onnx_recurrent[], onnx_control[], onnx_sequences[], onnx_quantized[],
-    onnx_classical[], onnx_spectra[], onnx_trees[], onnx_vector_machines[], onnx_detection[];
+    onnx_classical[], onnx_spectra[], onnx_trees[], onnx_vector_machines[], onnx_detection[],
+    onnx_attention[], onnx_fused_attention[], onnx_grids[];
 
 /* messages.c */
 
 /* NULL, with an error, if the bytes are damaged. */
 void *onnx_unpack(Reader *reader, const ProtobufCMessageDescriptor *type, Bytes bytes);
 const OnnxGraph *onnx_unpack_graph(Reader *reader, const ProtobufCBinaryData *bytes);
+/* There is no uint16 in the graph. Its numbers are held as int32, or less this as int16. */
+enum { UINT16_MIDDLE = 32768, ONNX_UINT16 = 4 };
 /* The type that computes for an ONNX element type; an error if there is none. */
 Type onnx_type(Reader *reader, int64_t element);
 /* Four-bit integers, which only constants may hold. */
@@ -188,6 +191,8 @@ Shape onnx_shape(Op *op, Ints sizes);
 
 /* activations.c: by its operator's name, with the next of `alphas` and `betas` if it takes them. */
 Function onnx_find_activation(Builder *b, const char *name, Floats *alphas, Floats *betas);
+/* The activation that ONNX Runtime has fused into a layer, if any, applied to x. */
+Tensor *onnx_fused_activation(Op *op, Tensor *x);
 /* The operator whose row holds a Function's kind. */
 Tensor *onnx_function(Op *op);
 
@@ -264,5 +269,10 @@ Tensor *onnx_global_pool(Op *op, ReduceKind kind, Tensor *x);
 Tensor *onnx_matmul(Op *op, Tensor *x, Tensor *y);
 Tensor *onnx_gemm(Op *op, Tensor *x, Tensor *y, Tensor *addend, float beta);
 
-/* quantized.c: the scale that the nodes which read an 8-bit input give it, if any. */
+/* quantized.c */
+
+/* The real values of the input `index`. Its scale and zero point are the inputs of those numbers,
+ * which hold one in all, one for each index of `axis`, or a tensor that broadcasts. */
+Tensor *onnx_real_input(Op *op, int index, int scale, int zero, int64_t axis);
+/* The scale that the nodes which read an 8-bit input give it, if any. */
 Quant onnx_input_quant(Scope *scope, const OnnxGraph *graph, const char *name, Type type);

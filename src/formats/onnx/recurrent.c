@@ -115,9 +115,29 @@ static Tensor *recurrent(Op *op) {
     return build_move_axis(b, build_stack(b, ys, count, 1), 2, batch_first ? 0 : 2);
 }
 
+/* Its weights are 8 bits and transposed, with scales for each direction or for each of its rows.
+ * The activations stay float, where ONNX Runtime rounds them to 8 bits for each product. */
+static Tensor *quantized_lstm(Op *op) {
+    Builder *b = op->b;
+    for (int i = WEIGHTS; i <= RECURRENT_WEIGHTS; i++) {
+        int scale = PEEPHOLES + 1 + 2 * (i - WEIGHTS);
+        Tensor *stored = build_move_axis(b, onnx_input(op, i), 1, 2);
+        op->inputs[i] = (Value){.tensor = stored};
+        for (int k = scale; k < scale + 2 && onnx_has_input(op, k); k++) {
+            Shape by_row = SHAPE(stored->shape.dim[0], -1, 1);
+            op->inputs[k] = (Value){.tensor = build_reshape(b, onnx_input(op, k), by_row)};
+        }
+        op->inputs[i] = (Value){.tensor = onnx_real_input(op, i, scale, scale + 1, 1)};
+    }
+    Tensor *y = onnx_failed(op) ? NULL : recurrent(op);
+    op->layer->param_bytes = op->layer->params;
+    return y;
+}
+
 const OnnxOperator onnx_recurrent[] = {
     {"RNN", recurrent, 3, 6, .variant = CELL_SIMPLE},
     {"GRU", recurrent, 3, 6, .variant = CELL_GRU},
     {"LSTM", recurrent, 3, 8, .variant = CELL_LSTM},
+    {"com.microsoft.DynamicQuantizeLSTM", quantized_lstm, 3, 12, .variant = CELL_LSTM},
     {0},
 };

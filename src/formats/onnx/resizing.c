@@ -123,8 +123,13 @@ static Tensor *resample(Op *op, const Resize *r, Tensor *x) {
         r->mode != CUBIC && !r->antialias && x->type == TYPE_F32 && x->shape.rank == 4;
     if (has_kernel && !changes(r, 0) && !changes(r, 1)) return resize_image(b, r, x, 2);
     if (has_kernel && !changes(r, 0) && !changes(r, 3)) return resize_image(b, r, x, 1);
+    if (r->mode != NEAREST && (x->type == TYPE_U8 || x->type == TYPE_I8)) {
+        Tensor *y = resample(op, r, build_cast(b, x, TYPE_F32));
+        return build_cast(b, build_unary(b, UNARY_ROUND, y), x->type);
+    }
     if (r->mode != NEAREST && x->type != TYPE_F32)
-        return onnx_fail(op, "integers can only be resized with mode 'nearest'");
+        return onnx_fail(op, "%s can only be resized with mode 'nearest'",
+                         tensor_text(b->region, x));
     for (int axis = 0; axis < r->from.rank && !onnx_failed(op); axis++) {
         if (!changes(r, axis)) continue;
         x = r->mode == NEAREST
@@ -198,13 +203,17 @@ static Tensor *resize(Op *op) {
     if (!is_old) read_sampling(op, &r);
     read_sizes(op, &r, onnx_floats(op, "scales", is_old ? 1 : 2), onnx_ints(op, "sizes", 3));
     if (onnx_failed(op)) return x;
-    x = resample(op, &r, x);
+    if (tensor_is_quantized(x)) /* a pass makes these three one integer operator */
+        x = build_quantize(op->b, resample(op, &r, build_dequantize(op->b, x)), x->type, x->quant,
+                           true);
+    else
+        x = resample(op, &r, x);
     op->layer->macc = r.mode == NEAREST ? 0 : 4 * tensor_count(x);
     return x;
 }
 
 const OnnxOperator onnx_resizing[] = {
-    {"Resize", resize, 1, 4, .variant = false},
-    {"Upsample", resize, 1, 2, .variant = true},
+    {"Resize", resize, 1, 4, .variant = false, .traits = KEEPS_SCALE},
+    {"Upsample", resize, 1, 2, .variant = true, .traits = KEEPS_SCALE},
     {0},
 };

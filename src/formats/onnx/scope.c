@@ -2,11 +2,29 @@
 #include "base/text.h"
 #include "formats/onnx/reader.h"
 
-static const void *const families[] = {
-    onnx_windows,  onnx_arithmetic, onnx_shaping,         onnx_activations, onnx_creating,
-    onnx_indexing, onnx_products,   onnx_normalizations,  onnx_quantized,   onnx_reductions,
-    onnx_resizing, onnx_recurrent,  onnx_control,         onnx_sequences,   onnx_classical,
-    onnx_spectra,  onnx_trees,      onnx_vector_machines, onnx_detection,   NULL};
+static const void *const families[] = {onnx_windows,
+                                       onnx_arithmetic,
+                                       onnx_shaping,
+                                       onnx_activations,
+                                       onnx_creating,
+                                       onnx_indexing,
+                                       onnx_products,
+                                       onnx_normalizations,
+                                       onnx_quantized,
+                                       onnx_reductions,
+                                       onnx_resizing,
+                                       onnx_recurrent,
+                                       onnx_control,
+                                       onnx_sequences,
+                                       onnx_classical,
+                                       onnx_spectra,
+                                       onnx_trees,
+                                       onnx_vector_machines,
+                                       onnx_detection,
+                                       onnx_attention,
+                                       onnx_fused_attention,
+                                       onnx_grids,
+                                       NULL};
 static const OperatorTables operators = {sizeof(OnnxOperator), families};
 
 void onnx_list_operators(Region *region, Strings *names) {
@@ -147,7 +165,10 @@ static void import_op(Op *op) {
     const OnnxFunction *function = map_get(&op->reader->functions, key);
     op->row = operators_find(&operators, key);
     if (!function && !op->row) {
-        onnx_fail(op, "the operator %.200s is not supported%s", key, onnx_cut_advice(op));
+        onnx_fail(op, "the operator %.200s is not supported%s", key,
+                  strcmp(node->domain, "com.microsoft.nchwc") == 0
+                      ? "\n  its layout is one CPU's: save the model at ORT_ENABLE_EXTENDED"
+                      : onnx_cut_advice(op));
         return;
     }
     op->blocked = !gather_inputs(op);

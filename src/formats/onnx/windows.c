@@ -89,6 +89,11 @@ static Tensor *conv(Op *op) {
     return onnx_conv(op, onnx_input(op, 0), onnx_input(op, 1), onnx_input(op, 2));
 }
 
+static Tensor *fused_conv(Op *op) {
+    Tensor *y = conv(op), *residual = onnx_input(op, 3);
+    return onnx_fused_activation(op, residual ? build_add(op->b, y, residual) : y);
+}
+
 static void crop_transposed(Op *op, Geometry *g) {
     int64_t extra[WINDOW_AXES];
     read_numbers(op, "output_padding", g->count, 0, extra);
@@ -132,14 +137,21 @@ static Tensor *pool(Op *op, Tensor *x, PoolAttributes attributes) {
     return channels_first(op, x);
 }
 
-static Tensor *max_pool(Op *op) {
+static Tensor *maximum_of(Op *op, Tensor *x) {
     Builder *b = op->b;
-    Tensor *x = onnx_input(op, 0);
     PoolAttributes maximum = {.kind = POOL_MAX};
     attr_settle(op->a, "storage_order"); /* of the indices, which are refused */
     if (type_size(x->type) != 1 || tensor_is_quantized(x)) return pool(op, x, maximum);
     Tensor *y = pool(op, build_to_signed(b, build_with_quant(b, x, (Quant){.scale = 1})), maximum);
     return build_with_quant(b, x->type == TYPE_U8 ? build_to_unsigned(b, y) : y, NO_QUANT);
+}
+
+static Tensor *max_pool(Op *op) {
+    return maximum_of(op, onnx_input(op, 0));
+}
+
+static Tensor *max_pool_channels_last(Op *op) {
+    return channels_last(op, maximum_of(op, channels_first(op, onnx_input(op, 0))));
 }
 
 Tensor *onnx_average_pool(Op *op, Tensor *x) {
@@ -168,5 +180,7 @@ const OnnxOperator onnx_windows[] = {
     {"AveragePool", average_pool, 1, 1, .macc = 0},
     {"GlobalAveragePool", global_pool, 1, 1, .variant = REDUCE_MEAN},
     {"GlobalMaxPool", global_pool, 1, 1, .variant = REDUCE_MAX},
+    {"com.microsoft.FusedConv", fused_conv, 2, 4, .macc = 1},
+    {"com.microsoft.NhwcMaxPool", max_pool_channels_last, 1, 1, .traits = KEEPS_SCALE},
     {0},
 };

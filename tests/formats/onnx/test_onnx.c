@@ -5,6 +5,7 @@
 #include "passes/folding.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static const char *path_of(Region *region, const char *name) {
     return region_format(region, "cases/onnx/%s/model.onnx", name);
@@ -111,15 +112,47 @@ static void external_data_must_be_whole_and_inside_the_folder(void **state) {
     assert_error(&error, "outside");
 }
 
+/* As a Hugging Face cache has them. */
+static void files_may_be_links_into_one_folder(void **state) {
+    Region *region = *state;
+    Error error = {0};
+    Bytes model, weights;
+    const char *source = path_of(region, "channels-first"), *root = scratch_folder(region);
+    assert_true(file_read(region, source, &model, &error));
+    assert_true(file_read(region, path_join(region, path_folder(region, source), "weights.bin"),
+                          &weights, &error));
+    OutputFile files[] = {{"blobs/a", (const char *)model.data, model.size},
+                          {"blobs/b", (const char *)weights.data, weights.size},
+                          {"other/b", (const char *)weights.data, weights.size},
+                          {"main/copy.onnx", (const char *)model.data, model.size}};
+    assert_true(files_write(region, root, files, COUNT_OF(files), &error));
+    const char *path = path_join(region, root, "main/model.onnx");
+    const char *data = path_join(region, root, "main/weights.bin");
+    assert_int_equal(symlink("../blobs/a", path), 0);
+    assert_int_equal(symlink("../blobs/b", data), 0);
+    assert_non_null(load(region, path, NULL, NULL, &error));
+
+    assert_null(load(region, path_join(region, root, "main/copy.onnx"), NULL, NULL, &error));
+    assert_error(&error, "outside");
+    error_clear(&error);
+    assert_int_equal(unlink(data), 0);
+    assert_int_equal(symlink("../other/b", data), 0);
+    assert_null(load(region, path, NULL, NULL, &error));
+    assert_error(&error, "outside");
+}
+
 static void damaged_files_load_or_are_refused(void **state) {
-    static const char *const names[] = {"control-flow", "quantized-cnn", "quantized-operators",
-                                        "later-opsets"};
+    static const char *const names[] = {"control-flow",    "quantized-cnn", "quantized-operators",
+                                        "later-opsets",    "fused-layers",  "fused-attention",
+                                        "opset-23",        "grids",         "scaled-products",
+                                        "quantized-layers"};
     Random random = {1};
     for (int trial = 0; trial < 1000; trial++) {
         Region *region = region_child(*state);
         Error error = {0};
         Bytes bytes;
-        assert_true(file_read(region, path_of(region, names[trial % 4]), &bytes, &error));
+        assert_true(file_read(region, path_of(region, names[trial / 10 % COUNT_OF(names)]), &bytes,
+                              &error));
         uint8_t *copy = region_copy(region, bytes.data, bytes.size);
         int32_t place = random_between(&random, 0, (int32_t)bytes.size - 1);
         bool cuts = trial % 10 == 0;
@@ -141,6 +174,7 @@ int main(void) {
         TEST(layers_have_their_figures),
         TEST(a_cut_leaves_the_blockers_behind),
         TEST(external_data_must_be_whole_and_inside_the_folder),
+        TEST(files_may_be_links_into_one_folder),
         TEST(damaged_files_load_or_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
