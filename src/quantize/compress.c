@@ -38,10 +38,9 @@ static Tensor *rule(Rewrite *r, const Node *node, Tensor **inputs) {
     if (!filter) return c->embeddings ? build_narrow_embedding(r->b, node, inputs) : NULL;
     int bits = c->choices[filter->index].bits;
     if (!bits || (bits == MOST_BITS && filter->weights->type == TYPE_I8)) return NULL;
-    const float *least = inputs[0]->type == TYPE_F32
-                             ? NULL
-                             : least_scales(r->b->region, node, inputs[0],
-                                            node->outputs[0]->quant.scale);
+    const float *least = inputs[0]->type == TYPE_F32 ? NULL
+                                                     : least_scales(r->b->region, node, inputs[0],
+                                                                    node->outputs[0]->quant.scale);
     double doubt = c->calibration->synthetic ? SYNTHETIC_DOUBT : 0;
     return build_rounded(r->b, node, inputs[0], filter_round(r->b, filter, bits, least, doubt));
 }

@@ -49,7 +49,7 @@ static int fuse(Builder *b, Tensor *y, Quant quant, bool ties_to_even, int steps
 static void a_long_softmax_is_an_integer_one(void **state) {
     Builder *b;
     Tensor *x = begin(*state, &b, SHAPE(2, 3000));
-    assert_int_equal(fuse(b, build_softmax(b, x, -1), SOFTMAX_QUANT, true, 1), 0);
+    assert_int_equal(fuse(b, build_softmax(b, x, -1), softmax_quant(TYPE_I8), true, 1), 0);
 }
 
 static void tables_and_padding_are_exact(void **state) {

@@ -1,4 +1,4 @@
-"""Each header of runtime/vector/simd must give what the portable one gives. NEON runs under qemu-user."""
+"""Each header of runtime/vector/simd must give what the portable one does. NEON is emulated."""
 
 import os
 import subprocess
