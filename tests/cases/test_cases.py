@@ -42,7 +42,8 @@ class Cases(unittest.TestCase):
 
     @unittest.skipIf(os.environ.get("INGOT_SANITIZED"), "the release build prints the same C")
     def test_as_generated_c(self):
-        self.assert_all_pass(WITH_ANSWERS, [], generated=True)
+        cases = [case for case in WITH_ANSWERS if not case.spec.get("slow_to_compile")]
+        self.assert_all_pass(cases, [], generated=True)
 
 
 if __name__ == "__main__":

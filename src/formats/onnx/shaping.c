@@ -129,6 +129,25 @@ static Tensor *pad(Op *op) {
     return build_pad_with(b, x, before, after, fill);
 }
 
+/* An odd element is added or taken at the end. */
+static Tensor *center_crop_pad(Op *op) {
+    Tensor *x = onnx_input(op, 0);
+    Shape sizes = onnx_shape(op, onnx_ints(op, "shape", 1));
+    Ints axes = attr_ints(op->a, "axes");
+    int32_t before[LIMIT_RANK] = {0}, after[LIMIT_RANK] = {0};
+    onnx_axis_set(op, axes, x->shape.rank);
+    if (sizes.rank != (axes.count ? axes.count : x->shape.rank))
+        return onnx_fail(op, "it does not have a size for each of its axes");
+    for (int i = 0; i < sizes.rank; i++) {
+        if (sizes.dim[i] < 1) return onnx_fail(op, "its sizes must be positive");
+        int k = axes.count ? builder_axis(op->b, axes.at[i], x->shape.rank) : i;
+        int32_t growth = sizes.dim[i] - x->shape.dim[k];
+        before[k] = growth / 2;
+        after[k] = growth - before[k];
+    }
+    return build_pad(op->b, x, before, after, PAD_CONSTANT, 0);
+}
+
 static Tensor *expand(Op *op) {
     Tensor *x = onnx_input(op, 0);
     Shape given = onnx_shape(op, onnx_ints(op, "shape", 1));
@@ -168,6 +187,7 @@ const OnnxOperator onnx_shaping[] = {
     {"Split", split, 1, 2, .traits = KEEPS_SCALE},
     {"Slice", slice, 1, 5, .traits = KEEPS_SCALE},
     {"Pad", pad, 1, 4, .traits = 0},
+    {"CenterCropPad", center_crop_pad, 2, 2, .traits = 0},
     {"Expand", expand, 2, 2, .traits = KEEPS_SCALE},
     {"Tile", tile, 2, 2, .traits = KEEPS_SCALE},
     {"DepthToSpace", depth_to_space, 1, 1, .traits = KEEPS_SCALE},

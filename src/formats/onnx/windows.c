@@ -124,17 +124,29 @@ static Tensor *conv_transpose(Op *op) {
         op, build_conv_transpose_over(op->b, channels_last(op, x), arranged, bias, &g, groups));
 }
 
-static Tensor *pool(Op *op, Tensor *x, PoolAttributes attributes) {
+static Geometry pool_geometry(Op *op, const Tensor *x) {
     Geometry g = read_geometry(op, x, NULL);
-    bool rounds_up = attr_flag(op->a, "ceil_mode", false);
-    if (onnx_failed(op)) return x;
+    if (onnx_failed(op)) return g;
     pad_same(op, &g);
-    if (rounds_up) geometry_round_up(&g);
+    if (attr_flag(op->a, "ceil_mode", false)) geometry_round_up(&g);
+    return g;
+}
+
+static int64_t window_area(const Geometry *g) {
     int64_t area = 1;
-    for (int k = 0; k < g.count; k++) area *= g.axes[k].size;
+    for (int k = 0; k < g->count; k++) area *= g->axes[k].size;
+    return area;
+}
+
+static Tensor *pool_over(Op *op, Tensor *x, PoolAttributes attributes, Geometry g) {
+    if (onnx_failed(op)) return x;
     x = build_pool_over(op->b, channels_last(op, x), attributes, &g);
-    op->layer->macc = size_mul(tensor_count(x), area);
+    op->layer->macc = size_mul(tensor_count(x), window_area(&g));
     return channels_first(op, x);
+}
+
+static Tensor *pool(Op *op, Tensor *x, PoolAttributes attributes) {
+    return pool_over(op, x, attributes, pool_geometry(op, x));
 }
 
 static Tensor *maximum_of(Op *op, Tensor *x) {
@@ -173,6 +185,29 @@ static Tensor *global_pool(Op *op) {
     return onnx_global_pool(op, (ReduceKind)op->row->variant, onnx_input(op, 0));
 }
 
+/* All that a window hangs over counts as padding, so that its mean is its sum over its area. */
+static Tensor *sum_pool(Op *op, Tensor *x) {
+    Geometry g = pool_geometry(op, x);
+    for (int k = 0; k < g.count; k++) {
+        g.axes[k].after += g.axes[k].overhang;
+        g.axes[k].overhang = 0;
+    }
+    x = pool_over(op, x, (PoolAttributes){.kind = POOL_AVERAGE, .count_padding = true}, g);
+    return build_affine(op->b, x, (double)window_area(&g), 0);
+}
+
+static Tensor *norm_pool(Op *op) {
+    Builder *b = op->b;
+    double p = (double)attr_int(op->a, "p", 2);
+    if (p < 1) return attr_refuse(op->a, "p");
+    Tensor *x = onnx_input(op, 0);
+    x = p == 2 ? build_mul(b, x, x) : build_unary(b, UNARY_ABS, x);
+    if (p > 2) x = build_binary_scalar(b, BINARY_POW, x, p);
+    x = op->row->variant ? onnx_global_pool(op, REDUCE_SUM, x) : sum_pool(op, x);
+    if (p > 2) return build_binary_scalar(b, BINARY_POW, x, 1 / p);
+    return p == 2 ? build_unary(b, UNARY_SQRT, x) : x;
+}
+
 const OnnxOperator onnx_windows[] = {
     {"Conv", conv, 2, 3, .macc = 0},
     {"ConvTranspose", conv_transpose, 2, 3, .macc = 0},
@@ -180,6 +215,8 @@ const OnnxOperator onnx_windows[] = {
     {"AveragePool", average_pool, 1, 1, .macc = 0},
     {"GlobalAveragePool", global_pool, 1, 1, .variant = REDUCE_MEAN},
     {"GlobalMaxPool", global_pool, 1, 1, .variant = REDUCE_MAX},
+    {"LpPool", norm_pool, 1, 1, .variant = false},
+    {"GlobalLpPool", norm_pool, 1, 1, .variant = true},
     {"com.microsoft.FusedConv", fused_conv, 2, 4, .macc = 1},
     {"com.microsoft.NhwcMaxPool", max_pool_channels_last, 1, 1, .traits = KEEPS_SCALE},
     {0},

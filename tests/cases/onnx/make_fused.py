@@ -53,11 +53,13 @@ def fused_layers(m: Model) -> list[str]:
     embed = MS + "EmbedLayerNormalization"
     outputs += m.several(3, embed, tokens, flags, words, places, segments, gain, offset, flags)
     placed = [tokens, None, words, places, None, gain, offset, None, tokens]
+    outputs += [m.add("GlobalLpPool", image)]
     return outputs + m.several(2, embed, *placed)
 
 
 def fused_attention(m: Model) -> list[str]:
     """ONNX Runtime's attention layers, with each kind of mask and cache."""
+    m.slow_to_compile = True
     x, other = m.input([2, 3, 8]), m.input([2, 4, 8])
     weights, bias = m.constant(m.noise([8, 24]) / 2), m.constant(m.noise([24]))
     seen = int32([[1, 1, 0], [0, 1, 1]])
@@ -91,7 +93,7 @@ def fused_attention(m: Model) -> list[str]:
 
 
 def opset_23(m: Model) -> list[str]:
-    """Attention, rotary embeddings and RMS norm as the standard has them."""
+    """The standard attention, rotary embeddings and RMS norm; Lp pools; a centred crop."""
     m.opset = 23
     q, k, v = m.input([2, 4, 3, 4]), m.input([2, 2, 5, 4]), m.input([2, 2, 5, 3])
     allowed = m.noise([3, 5]) > -0.4
@@ -106,12 +108,15 @@ def opset_23(m: Model) -> list[str]:
     outputs += [m.add("RotaryEmbedding", q, *angles(m, 6, 2), places)]
     part = {"rotary_embedding_dim": 2, "num_heads": 2, "interleaved": 1}
     outputs += [m.add("RotaryEmbedding", x, *angles(m, 2, 3, 1), **part)]
+    window = {"kernel_shape": [2, 3], "strides": [2, 2], "pads": [1, 0, 0, 0], "ceil_mode": 1}
+    outputs += [m.add("LpPool", k, p=p, **window) for p in (1, 2, 3)]
+    outputs += [m.add("CenterCropPad", k, [7, 2], axes=[-1, 2])]
     return outputs + [m.add("RMSNormalization", x, m.noise([3, 8]), axis=1)]
 
 
 def grids(m: Model) -> list[str]:
     """GridSample in each mode and padding, well past the image's edges; AffineGrid."""
-    m.opset = 20
+    m.opset, m.slow_to_compile = 20, True
     x, grid = m.input([2, 2, 4, 5]), m.input([2, 3, 4, 2])
     ways = [("zeros", 0), ("border", 1), ("reflection", 0), ("reflection", 1)]
     outputs = [

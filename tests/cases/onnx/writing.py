@@ -36,6 +36,7 @@ class Model:
         self.constants: list[str] = []
         self.outputs: list[str] = []
         self.tolerance = 1e-4
+        self.slow_to_compile = False  # hundreds of steps, so the tests do not compile its C
 
     def pick(self, *choices: Any) -> Any:
         return choices[self.random.integers(len(choices))]
@@ -123,4 +124,6 @@ class Model:
             "tolerance": self.tolerance,
             "note": note,
         }
+        if self.slow_to_compile:
+            case["slow_to_compile"] = True
         (folder / "case.json").write_text(json.dumps(case, indent=1) + "\n")
