@@ -126,17 +126,18 @@ static Tensor *masking(LayerCall *c) {
     return where_kept(b, c->mask, c->x, 0);
 }
 
-/* Keras 2 keeps what no input masks; Keras 3 what any input keeps. */
+/* Keras 2 keeps what no input masks; Keras 3 what any input keeps. tfjs is as Keras 2, but passes
+ * over the last input and adds an axis. */
 static Tensor *merged_mask(LayerCall *c) {
     Tensor *merged = NULL;
-    for (int i = 0; i < c->inputs.count; i++) {
+    for (int i = 0; i < c->inputs.count - call_is_tfjs(c); i++) {
         Tensor *mask = c->inputs.items[i].mask;
         if (!mask && (call_is_keras3(c) || (call_is_tfjs(c) && !i))) return NULL;
         if (mask && merged)
             mask = build_binary(c->b, call_is_keras3(c) ? BINARY_MAX : BINARY_MIN, merged, mask);
         if (mask) merged = mask;
     }
-    return merged;
+    return merged && call_is_tfjs(c) ? build_expand_dims(c->b, merged, 0) : merged;
 }
 
 /* An input of fewer axes gets new ones after the batch. Keras 3 leaves masked values out of

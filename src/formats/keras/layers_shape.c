@@ -107,8 +107,9 @@ static Tensor *fit_image(LayerCall *c) {
     int32_t height = config_size(c, "height"), width = config_size(c, "width");
     if (!call_has_rank(c, c->x, 4)) return c->x;
     Tensor *x = is_first ? build_move_axis(c->b, c->x, 1, -1) : c->x;
-    if (c->variant == FIT_CROP && call_is_tfjs(c))
-        return builder_fail(c->b, "tfjs resamples where Keras crops; use Cropping2D instead");
+    if (call_is_tfjs(c))
+        return builder_fail(c->b,
+                            "tfjs samples it otherwise than Keras; use Cropping2D or UpSampling2D");
     config_refuse(c, "pad_to_aspect_ratio|antialias");
     config_ignore(c, "fill_mode|fill_value");
     if (c->variant == FIT_CROP && height <= x->shape.dim[1] && width <= x->shape.dim[2]) {

@@ -175,6 +175,8 @@ static Tensor *depthwise(LayerCall *c) {
 static Tensor *separable(LayerCall *c) {
     Space s;
     if (!enter_conv(c, &s)) return c->x;
+    if (s.channels_first && call_is_tfjs(c) && config_flag(c, "use_bias", true))
+        return builder_fail(c->b, "with channels first, tfjs adds its bias along another axis");
     Space point = {s.axes,
                    {1, 1, 1},
                    {1, 1, 1},
