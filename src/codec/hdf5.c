@@ -17,7 +17,7 @@
     X(H5Adelete) X(H5Acreate2) X(H5Awrite) X(H5Aclose) X(H5Tget_class) X(H5Tget_size) X(H5Tcopy) \
     X(H5Tset_size) X(H5Tis_variable_str) X(H5Screate_simple) X(H5Sget_simple_extent_npoints) \
     X(H5Sget_simple_extent_dims) X(H5Dget_type) X(H5Dget_space) X(H5Dget_create_plist) \
-    X(H5Dcreate2) X(H5Dread) X(H5Dwrite)
+    X(H5Dcreate2) X(H5Dread) X(H5Dwrite) X(H5Aexists)
 /* clang-format on */
 #define CONSTANTS(X) X(H5T_NATIVE_FLOAT_g) X(H5T_C_S1_g) X(H5P_CLS_FILE_ACCESS_ID_g)
 
@@ -105,17 +105,29 @@ static herr_t send_attribute(hid_t object, const char *name, const H5A_info_t *i
     return 0;
 }
 
+/* Keras stores bfloat16 as two opaque bytes, with an attribute that says so. */
+static herr_t read_bfloat16(Hdf5 *h, Region *scope, hid_t dataset, float *data, int64_t count) {
+    uint16_t *halves = NEW_ARRAY(scope, uint16_t, count);
+    herr_t status =
+        h->H5Dread(dataset, h->H5Dget_type(dataset), H5S_ALL, H5S_ALL, H5P_DEFAULT, halves);
+    for (int64_t i = 0; i < count; i++)
+        memcpy(&data[i], &(uint32_t){(uint32_t)halves[i] << 16}, sizeof *data);
+    return status;
+}
+
 static herr_t send_dataset(Hdf5 *h, hid_t dataset) {
     hid_t type = h->H5Dget_type(dataset), storage = h->H5Dget_create_plist(dataset);
     H5T_class_t kind = h->H5Tget_class(type);
-    if (kind != H5T_FLOAT && kind != H5T_INTEGER) return 0;
+    bool is_short = h->H5Tget_size(type) == 2;
+    bool is_bfloat16 = kind == H5T_OPAQUE && is_short && h->H5Aexists(dataset, "dtype") > 0;
+    if (kind != H5T_FLOAT && kind != H5T_INTEGER && !is_bfloat16) return 0;
     if (h->H5Pget_external_count(storage) != 0 || h->H5Pget_layout(storage) == H5D_VIRTUAL) {
         error_set(h->error, "the data of '%s' lies in another file\n  save the model as one file",
                   printable(h->region, h->path));
         return -1;
     }
     hsize_t sizes[H5S_MAX_RANK];
-    Header header = {.is_dataset = true, .is_float16 = h->H5Tget_size(type) == 2};
+    Header header = {.is_dataset = true, .is_float16 = is_short && !is_bfloat16};
     header.shape.rank = h->H5Sget_simple_extent_dims(h->H5Dget_space(dataset), sizes, NULL);
     if (header.shape.rank < 0 || header.shape.rank > LIMIT_RANK) return -1;
     for (int k = 0; k < header.shape.rank; k++) {
@@ -130,8 +142,9 @@ static herr_t send_dataset(Hdf5 *h, hid_t dataset) {
     }
     Region *scope = region_child(h->region);
     float *data = NEW_ARRAY(scope, float, count);
-    herr_t status =
-        h->H5Dread(dataset, *h->H5T_NATIVE_FLOAT_g, H5S_ALL, H5S_ALL, H5P_DEFAULT, data);
+    herr_t status = is_bfloat16 ? read_bfloat16(h, scope, dataset, data, count)
+                                : h->H5Dread(dataset, *h->H5T_NATIVE_FLOAT_g, H5S_ALL, H5S_ALL,
+                                             H5P_DEFAULT, data);
     send_record(h, header, h->path, data, (size_t)count * sizeof *data);
     region_free(scope);
     return status;

@@ -105,7 +105,8 @@ static Tensor *take_weight(LayerCall *c, KerasLayer *owner, int index, const cha
 }
 
 Tensor *call_weight(LayerCall *c, const char *role, Shape shape) {
-    return take_weight(c, c->layer, c->weights_taken++, role, shape, false);
+    return keras_aware_weight(c, role,
+                              take_weight(c, c->layer, c->weights_taken++, role, shape, false));
 }
 
 Tensor *call_statistic(LayerCall *c, const char *role, Shape shape) {
@@ -140,7 +141,8 @@ LayerCall call_new(const LayerCall *outer, KerasLayer *layer) {
                        .row = outer->row,
                        .inference_only = outer->inference_only,
                        .always_trains = outer->always_trains,
-                       .joins_steps = outer->joins_steps};
+                       .joins_steps = outer->joins_steps,
+                       .awareness = outer->awareness};
 }
 
 Value call_apply_child(LayerCall *c, KerasLayer *child, Value input) {

@@ -7,10 +7,11 @@
 #include <string.h>
 
 static const OperatorTables layers = {
-    sizeof(LayerKind), (const void *const[]){keras_core_layers, keras_spatial_layers,
-                                             keras_shape_layers, keras_normalization_layers,
-                                             keras_recurrent_layers, keras_attention_layers,
-                                             keras_activation_layers, keras_spectral_layers, NULL}};
+    sizeof(LayerKind),
+    (const void *const[]){keras_core_layers, keras_spatial_layers, keras_shape_layers,
+                          keras_normalization_layers, keras_recurrent_layers,
+                          keras_attention_layers, keras_activation_layers, keras_spectral_layers,
+                          keras_conv_lstm_layers, keras_aware_layers, NULL}};
 static const OperatorTables operations = {
     sizeof(LayerKind), (const void *const[]){keras_math_operations, keras_layout_operations,
                                              keras_spectral_operations, NULL}};
@@ -83,7 +84,7 @@ static const char *wrapped_function(const KerasLayer *layer) {
 static const LayerKind *find_function(const char *function) {
     static const char *const spaces[] = {"math.", "nn.", "__operators__."};
     static const char *const others[] = {"linalg.matmul", "linalg.einsum", "linalg.l2_normalize",
-                                         "image.resize"};
+                                         "linalg.tensordot", "image.resize"};
     for (int i = 0; i < COUNT_OF(others); i++)
         if (strcmp(function, others[i]) == 0)
             return operators_find(&operations, strchr(function, '.') + 1);
@@ -103,7 +104,10 @@ const LayerKind *keras_kind(LayerCall *c) {
         : layer->is_operation
             ? operators_find(&operations, keras_snake_case(region, layer->class_name))
             : operators_find(&layers, layer->class_name);
-    if (!keras_is_in_library(layer->entry))
+    /* An .h5 file names the module of this one class of quantisation-aware training. */
+    bool is_aware =
+        ends_with(json_text_at(layer->entry, "module", ""), ".keras.quantize_aware_activation");
+    if (!keras_is_in_library(layer->entry) && !is_aware)
         builder_fail(c->b, "the code of a custom class is not in the file");
     else if (kind && mark)
         builder_fail(c->b, "it lacks '%s', so it is a custom class, whose code is not in the file",

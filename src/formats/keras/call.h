@@ -60,6 +60,7 @@ typedef struct {
     Tensor *mask;   /* of the first output */
     Values outputs; /* a layer with several adds all but the first */
     int weights_taken;
+    const struct Awareness *awareness; /* of the quantisation-aware wrapper around it, or NULL */
 } LayerCall;
 
 enum {
@@ -82,7 +83,8 @@ typedef struct LayerKind {
  * TensorFlow's namespaces, and to them the batch is an axis like any other. */
 extern const LayerKind keras_core_layers[], keras_spatial_layers[], keras_shape_layers[],
     keras_normalization_layers[], keras_recurrent_layers[], keras_attention_layers[],
-    keras_activation_layers[], keras_math_operations[], keras_layout_operations[];
+    keras_activation_layers[], keras_conv_lstm_layers[], keras_aware_layers[],
+    keras_math_operations[], keras_layout_operations[];
 
 /* Telling what is built in: built_in.c. */
 
@@ -209,6 +211,8 @@ Tensor *keras_take(LayerCall *c, Tensor *x, Tensor *indices, int64_t axis, int b
 
 /* Shared by the tables. */
 
+/* The weight as a quantisation-aware wrapper around the layer rounds it, if one does. */
+Tensor *keras_aware_weight(const LayerCall *c, const char *role, Tensor *weight);
 /* x times a kernel [in, out] along its last axis, plus a bias if there is one. */
 Tensor *keras_project(LayerCall *c, Tensor *x, Tensor *kernel, Tensor *bias);
 /* The named function, or NULL if there is none. */

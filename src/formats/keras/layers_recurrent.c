@@ -1,8 +1,7 @@
 /* Recurrent layers: their cells, states and masks, and the two halves of a Bidirectional. */
-#include "formats/keras/call.h"
+#include "formats/keras/recurrent.h"
 
 #include "base/arithmetic.h"
-#include "build/recurrent.h"
 
 #include <string.h>
 
@@ -15,7 +14,7 @@ static const struct {
                   [CELL_GRU] = {"GRUCell", GRU_GATES},
                   [CELL_LSTM] = {"LSTMCell", LSTM_GATES}};
 
-static Tensor *activate(void *call, Builder *body, CellRole role, Tensor *x) {
+Tensor *keras_activate_cell(void *call, Builder *body, CellRole role, Tensor *x) {
     LayerCall *c = call;
     Builder *outside = c->b;
     c->b = body;
@@ -25,10 +24,17 @@ static Tensor *activate(void *call, Builder *body, CellRole role, Tensor *x) {
     return x;
 }
 
+void keras_read_cell_dropout(LayerCall *c) {
+    if (config_real(c, "dropout", 0) + config_real(c, "recurrent_dropout", 0) > 0) {
+        call_refuse_random(c);
+        call_leave_out(c, "its dropout");
+    }
+}
+
 /* `c` has the cell's options. */
 static Cell read_cell(LayerCall *c, CellKind kind, KerasLayer *owner, int32_t inputs) {
     Builder *b = c->b;
-    Cell cell = {.kind = kind, .activate = activate, .context = c};
+    Cell cell = {.kind = kind, .activate = keras_activate_cell, .context = c};
     cell.reset_after = kind == CELL_GRU && config_flag(c, "reset_after", false);
     int32_t units = config_size(c, "units");
     int32_t width = saturate_i32((int64_t)cell_kinds[kind].gates * units);
@@ -43,10 +49,7 @@ static Cell read_cell(LayerCall *c, CellKind kind, KerasLayer *owner, int32_t in
         cell.recurrent_bias = build_squeeze(b, build_slice(b, cell.bias, 0, 1, 1, 1), 0);
         cell.bias = build_squeeze(b, build_slice(b, cell.bias, 0, 0, 1, 1), 0);
     }
-    if (config_real(c, "dropout", 0) + config_real(c, "recurrent_dropout", 0) > 0) {
-        call_refuse_random(c);
-        call_leave_out(c, "its dropout");
-    }
+    keras_read_cell_dropout(c);
     config_ignore(c, "implementation|unit_forget_bias");
     return cell;
 }
@@ -66,53 +69,75 @@ static Tensor *step_mask(LayerCall *c) {
 }
 
 /* Time comes first, in the order in which the steps are taken. */
-static Tensor *run_cell(LayerCall *c, const Cell *cell, Recurrence *run) {
+static Tensor *run_cell(LayerCall *c, const Stepping *stepping, Recurrence *run) {
     /* Unrolled and backwards, Keras zeroes the outputs by a mask that it has not reversed. */
     bool zeroes_late = config_flag(c, "unroll", false) && run->reverse && run->sequence &&
                        run->mask && run->zeroes_masked;
     run->zeroes_masked &= !zeroes_late;
-    Tensor *y = build_recurrent(c->b, cell, run);
+    Tensor *y = stepping->run(stepping->context, c->b, run);
     if (run->sequence && run->reverse) y = build_reverse(c->b, y, 0);
     return zeroes_late ? build_select(c->b, run->mask, y, build_scalar(c->b, 0)) : y;
 }
 
-static Tensor *run_layer(LayerCall *c, Cell cell) {
+Tensor *keras_run_steps(LayerCall *c, const Stepping *stepping) {
     Builder *b = c->b;
-    int time = !config_flag(c, "time_major", false), count = 1 + (cell.kind == CELL_LSTM);
+    int time = !config_flag(c, "time_major", false), count = stepping->states;
     Tensor *mask = step_mask(c), *kept[2] = {0};
-    Recurrence run = {
-        .steps = build_move_axis(b, c->x, time, 0),
-        .mask = mask ? build_move_axis(b, keras_mask_for(b, mask, c->x), time, 0) : NULL,
-        .zeroes_masked = config_flag(c, "zero_output_for_mask", false) && !call_is_tfjs(c),
-        .shows_state = call_is_tfjs(c),
-        .reverse = config_flag(c, "go_backwards", false),
-        .sequence = config_flag(c, "return_sequences", false),
-        .projects_ahead = true};
+    /* Keras 2 does not hand the option on to the loop of a ConvLSTM. */
+    bool can_zero = call_is_keras3(c) || (!call_is_tfjs(c) && stepping->state.rank == 1);
+    bool is_first = stepping->channels_first;
+    if (mask && stepping->state.rank > 1 && mask->shape.rank != 2)
+        return builder_fail(b, "its mask must have one flag for each step");
+    Recurrence run = {.steps = build_move_axis(b, c->x, time, 0),
+                      .mask =
+                          mask ? build_move_axis(b, keras_mask_for(b, mask, c->x), time, 0) : NULL,
+                      .zeroes_masked = config_flag(c, "zero_output_for_mask", false) && can_zero,
+                      .shows_state = call_is_tfjs(c),
+                      .reverse = config_flag(c, "go_backwards", false),
+                      .sequence = config_flag(c, "return_sequences", false),
+                      .projects_ahead = true};
     Values given = initial_states(c);
     if (given.count && given.count != count)
         return builder_fail(b, "it has %d states, but is given %d", count, given.count);
     bool is_stateful = config_flag(c, "stateful", false);
     if (is_stateful && given.count) return builder_fail(b, "it is stateful, and is given a state");
-    Shape state = SHAPE(run.steps->shape.dim[1], shape_last(cell.recurrent_weights->shape));
+    Shape state = builder_splice(b, stepping->state, 0, 0, SHAPE(run.steps->shape.dim[1]));
     for (int i = 0; i < count; i++) {
-        if (given.count) run.states[i] = build_cast(b, given.items[i].tensor, TYPE_F32);
-        if (is_stateful)
-            run.states[i] = kept[i] = build_state(b, build_filled(b, TYPE_F32, state, NO_QUANT, 0));
+        run.states[i] = given.count ? build_cast(b, given.items[i].tensor, TYPE_F32)
+                                    : build_filled(b, TYPE_F32, state, NO_QUANT, 0);
+        if (given.count && is_first) run.states[i] = build_move_axis(b, run.states[i], 1, -1);
+        if (is_stateful) run.states[i] = kept[i] = build_state(b, run.states[i]);
     }
     if (builder_failed(b)) return c->x;
-    /* ST counts the activations only as it does here. */
-    int64_t each = cell_macc(&cell) + (cell.kind == CELL_SIMPLE ? state.dim[1] : 0);
-    int64_t macc = size_add(c->row->macc, size_mul(shape_product(c->x->shape, 0, 2), each));
-    Tensor *y = run_cell(c, &cell, &run);
+    int64_t macc =
+        size_add(c->row->macc, size_mul(shape_product(c->x->shape, 0, 2), stepping->macc));
+    Tensor *y = run_cell(c, stepping, &run);
+    if (is_first) y = build_move_axis(b, y, -1, 1 + run.sequence);
     c->row->macc = macc;
     bool returns_states = config_flag(c, "return_state", false);
     for (int i = 0; i < count; i++) {
         if (is_stateful) build_update(b, kept[i], run.states[i]);
+        if (is_first) run.states[i] = build_move_axis(b, run.states[i], -1, 1);
         if (returns_states) LIST_PUSH(b->region, c->outputs, (Value){.tensor = run.states[i]});
     }
     config_ignore(c, "use_cudnn");
     if (run.sequence) c->mask = mask && !call_is_tfjs(c) ? mask : c->inputs.items[0].mask;
     return run.sequence ? build_move_axis(b, y, 0, time) : y;
+}
+
+static Tensor *run_dense_cell(void *cell, Builder *b, Recurrence *run) {
+    return build_recurrent(b, cell, run);
+}
+
+static Tensor *run_layer(LayerCall *c, Cell cell) {
+    int32_t units = shape_last(cell.recurrent_weights->shape);
+    /* ST counts the activations only as it does here. */
+    return keras_run_steps(
+        c, &(Stepping){.run = run_dense_cell,
+                       .context = &cell,
+                       .states = 1 + (cell.kind == CELL_LSTM),
+                       .state = SHAPE(units),
+                       .macc = cell_macc(&cell) + (cell.kind == CELL_SIMPLE ? units : 0)});
 }
 
 static Tensor *recurrent(LayerCall *c) {

@@ -123,6 +123,24 @@ static Tensor *fit_image(LayerCall *c) {
     return is_first ? build_move_axis(c->b, x, -1, 1) : x;
 }
 
+/* Outside training, Keras 2 resizes the middle part. Keras 3 leaves the image as it is. */
+static Tensor *random_crop(LayerCall *c) {
+    const KerasSource *source = c->reader->source;
+    bool is_first = config_channels_first(c);
+    int32_t height = config_size(c, "height"), width = config_size(c, "width");
+    config_ignore(c, "bounding_box_format");
+    call_refuse_random(c);
+    call_leave_out(c, "the random place of its crop");
+    if (!call_has_rank(c, c->x, 4)) return c->x;
+    if (!call_is_keras3(c))
+        return keras_resize(c, crop_to_aspect(c->b, c->x, height, width), "interpolation", height,
+                            width, false);
+    const int32_t *sides = c->x->shape.dim + 1 + is_first;
+    if (source->minor_version < 8 && (sides[0] != height || sides[1] != width))
+        return builder_fail(c->b, "it is not supported from Keras 3.0 to 3.7; use CenterCrop");
+    return c->x;
+}
+
 const LayerKind keras_shape_layers[] = {
     {"Flatten", flatten, 0, KEEPS_TYPE},
     {"Reshape", reshape, 0, KEEPS_TYPE},
@@ -139,5 +157,6 @@ const LayerKind keras_shape_layers[] = {
     {"UpSampling3D", up_sampling, 3, KEEPS_TYPE},
     {"Resizing", fit_image, FIT_RESIZE, 0},
     {"CenterCrop", fit_image, FIT_CROP, 0},
+    {"RandomCrop", random_crop, 0, 0},
     {0},
 };

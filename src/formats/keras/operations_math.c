@@ -28,8 +28,11 @@ static Tensor *binary(LayerCall *c) {
 }
 
 static Tensor *bias_add(LayerCall *c) {
-    config_choice(c, "data_format", "nhwc");
-    return binary(c);
+    if (!config_choice(c, "data_format", "nhwc|nchw")) return binary(c);
+    Tensor *bias = argument_as(c, call_argument(c, 1, SECOND_OPERAND), c->x->type);
+    int rank = c->x->shape.rank;
+    call_count(c, c->x, 1);
+    return build_add(c->b, c->x, build_along_axis(c->b, bias, builder_axis(c->b, 1, rank), rank));
 }
 
 /* Keras 3 counts with bools. */
@@ -246,6 +249,43 @@ static Tensor *einsum(LayerCall *c) {
     return build_einsum(c->b, json_string_value(equation->json), all.items, all.count);
 }
 
+/* `axes` counts the last of the first operand and the first of the second, or lists those of each.
+ */
+static Tensor *tensordot(LayerCall *c) {
+    Builder *b = c->b;
+    const Argument *first = call_argument(c, 0, FIRST_OPERAND),
+                   *second = call_argument(c, 1, SECOND_OPERAND),
+                   *given = call_argument(c, 2, "axes");
+    if (call_common_type(c, first, second, false) != TYPE_F32)
+        return builder_fail(b, "it multiplies integers; cast them to float32 first");
+    Tensor *pair[2] = {argument_as(c, first, TYPE_F32)};
+    pair[1] = argument_as(c, second, TYPE_F32);
+    int listed = 0, ranks[] = {pair[0]->shape.rank, pair[1]->shape.rank};
+    const int64_t *axes = given && given->is_list ? argument_ints(c, given, &listed) : NULL;
+    int64_t count = axes ? listed / 2 : argument_int(c, given, 2), depth = 1;
+    if (listed % 2 || count < 0 || count > MIN(ranks[0], ranks[1]))
+        return argument_refuse(c, given);
+    char terms[2][LIMIT_RANK + 1] = {{0}}, result[2 * LIMIT_RANK + 1] = {0};
+    for (int k = 0; k < count; k++) {
+        int left = builder_axis(b, axes ? axes[k] : k - count, ranks[0]);
+        int right = builder_axis(b, axes ? axes[count + k] : k, ranks[1]);
+        if (terms[0][left] || terms[1][right]) return argument_refuse(c, given);
+        terms[0][left] = terms[1][right] = (char)('z' - k);
+        depth *= pair[0]->shape.dim[left];
+    }
+    for (int i = 0, kept = 0; i < 2; i++) {
+        for (int k = 0; k < ranks[i]; k++) {
+            if (terms[i][k]) continue;
+            result[kept] = terms[i][k] = (char)('a' + kept);
+            kept++;
+        }
+    }
+    Tensor *y =
+        build_einsum(b, region_format(b->region, "%s,%s->%s", terms[0], terms[1], result), pair, 2);
+    call_count(c, y, depth);
+    return y;
+}
+
 const LayerKind keras_math_operations[] = {
     {"add", binary, BINARY_ADD, KEEPS_TYPE},
     {"bias_add", bias_add, BINARY_ADD, KEEPS_TYPE},
@@ -350,5 +390,6 @@ const LayerKind keras_math_operations[] = {
     {"cumsum", cumulative_sum, 0, KEEPS_TYPE},
     {"matmul", matmul, 0, 0},
     {"einsum", einsum, 0, 0},
+    {"tensordot", tensordot, 0, KEEPS_TYPE},
     {0},
 };

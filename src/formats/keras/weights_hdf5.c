@@ -84,10 +84,14 @@ static void append_weights(Region *region, const KerasLayer *layer, bool trainab
 
 static void append_as_unfrozen(Region *region, const KerasLayer *layer, bool trainable,
                                KerasWeights *list) {
+    /* A quantisation-aware wrapper lists its own last. */
+    bool is_aware = starts_with(layer->class_name, "QuantizeWrapper");
+    for (int i = 0; is_aware && i < layer->children.count; i++)
+        append_weights(region, layer->children.items[i], trainable, list);
     for (int i = 0; i < layer->weights.count; i++)
         if (layer->weights.items[i]->is_statistic != trainable)
             LIST_PUSH(region, *list, layer->weights.items[i]);
-    for (int i = 0; i < layer->children.count; i++)
+    for (int i = 0; !is_aware && i < layer->children.count; i++)
         append_weights(region, layer->children.items[i], trainable, list);
 }
 
@@ -137,10 +141,24 @@ static Strings weight_paths(const Loader *l, const char *name) {
     return paths;
 }
 
+/* The first version of the quantisation-aware wrapper may list a bias ahead of its kernel. */
+static void put_kernels_first(KerasWeights weights, Strings paths) {
+    for (int i = 0; i + 1 < weights.count && i + 1 < paths.count; i++) {
+        const KerasLayer *wrapper = weights.items[i]->layer->parent;
+        if (strcmp(wrapper->class_name, "QuantizeWrapper") != 0 ||
+            !ends_with(weights.items[i]->role, "kernel") || !ends_with(paths.items[i], "/bias:0"))
+            continue;
+        const char *bias = paths.items[i];
+        paths.items[i] = paths.items[i + 1];
+        paths.items[i + 1] = bias;
+    }
+}
+
 /* Names decide only in a nested model whose order is unknown: it is cut, or was frozen in a
  * version that did not record that. */
 static void load_listed(Loader *l, const KerasLayer *layer, KerasWeights weights, Strings paths) {
     bool in_order = paths.count == weights.count;
+    put_kernels_first(weights, paths);
     for (int i = 0; in_order && layer->is_model && i < paths.count; i++) {
         const Hdf5Array *dataset = dataset_at(l, paths.items[i]);
         in_order = dataset && shape_equal(dataset->shape, weights.items[i]->shape);

@@ -44,8 +44,7 @@ Type tf_type(const json_t *value) {
     return TYPE_COUNT;
 }
 
-/* Base64, or in old files a list of bytes. */
-static const char *decoded(Region *region, const json_t *value) {
+const char *tf_decoded(Region *region, const json_t *value) {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     Text text = text_new(region);
     for (size_t i = 0; i < json_array_size(value); i++)
@@ -72,7 +71,7 @@ static void add_attribute(TfNode *n, const char *name, const json_t *given) {
     bool is_text = strcmp(kind, "s") == 0, is_whole = strcmp(kind, "i") == 0;
     for (int i = 0; i < count; i++) {
         const json_t *item = list ? json_array_get(value, (size_t)i) : value;
-        if (is_text) texts[i] = decoded(n->b->region, item);
+        if (is_text) texts[i] = tf_decoded(n->b->region, item);
         is_whole = is_whole && tf_to_int(item, &integers[i]);
     }
     if (is_text || is_whole || !member)
@@ -82,12 +81,7 @@ static void add_attribute(TfNode *n, const char *name, const json_t *given) {
         attr_add_json(n->a, name, value);
 }
 
-void tf_build(TfNode *n) {
-    const TfOperator *op = tf_operator(n->b, n->op);
-    if (op && n->inputs.count < op->inputs)
-        builder_fail(n->b, "it has %d inputs, but needs %d", n->inputs.count, op->inputs);
-    if (!op || builder_failed(n->b)) return;
-    n->variant = op->variant;
+void tf_read_attributes(TfNode *n) {
     n->a = attrs_new(n->b);
     const char *name;
     json_t *value;
@@ -95,6 +89,15 @@ void tf_build(TfNode *n) {
     /* Types that the inputs have anyway, counts of inputs, and hints for TensorFlow's kernels. */
     attr_settle(n->a, "_* T* U N Index SrcT index_type use_cudnn_on_gpu num_args num_host_args "
                       "grad_a grad_b grad_x grad_y incompatible_shape_error");
+}
+
+void tf_build(TfNode *n) {
+    const TfOperator *op = tf_operator(n->b, n->op);
+    if (op && n->inputs.count < op->inputs)
+        builder_fail(n->b, "it has %d inputs, but needs %d", n->inputs.count, op->inputs);
+    if (!op || builder_failed(n->b)) return;
+    n->variant = op->variant;
+    tf_read_attributes(n);
     LIST_PUSH(n->b->region, n->outputs, NULL);
     Tensor *first = tf_count(n, op->build(n), op->macc);
     n->outputs.items[0] = first;

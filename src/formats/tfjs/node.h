@@ -33,9 +33,13 @@ extern const TfOperator tf_layer_operators[], tf_tensor_operators[];
 void tf_list_operators(Region *region, Strings *names);
 /* NULL, with an error, if it is not supported. */
 const TfOperator *tf_operator(Builder *b, const char *name);
+/* Sets `a`, for an operator that is in neither table. */
+void tf_read_attributes(TfNode *n);
 /* Fills in `outputs`. An attribute that the operator did not read is an error. */
 void tf_build(TfNode *n);
 
+/* A string, which the file holds in base64, or if it is old as a list of bytes. */
+const char *tf_decoded(Region *region, const json_t *value);
 /* An integer, which the file may hold as a string. */
 bool tf_to_int(const json_t *value, int64_t *result);
 /* "DT_FLOAT" or its number. TYPE_COUNT if it is none of ours. */

@@ -128,7 +128,6 @@ static bool try_out(Op *op, Subgraph *subgraph, const Needs *needs, const Value 
 
 /* Runs the loop's counters alone, which fold, until the condition fails. */
 static int64_t count_trips(Op *op, Subgraph *test, Subgraph *body) {
-    enum { MOST_TRIPS = 1 << 15 };
     Builder *b = op->b;
     File *file = op->scope->file;
     Needs tested = tflite_needs(file, test);
@@ -138,14 +137,7 @@ static int64_t count_trips(Op *op, Subgraph *test, Subgraph *body) {
     Value *values = region_copy(b->region, op->values, (size_t)op->input_count * sizeof(Value));
     Value go_on = {0};
     for (int64_t trips = 0; try_out(op, test, &tested, values, &go_on); trips++) {
-        const Tensor *flag = build_reshape(b, tflite_tensor(b, go_on), (Shape){0});
-        if (!tensor_is_fixed(flag))
-            builder_fail(b, "how often it runs depends on run-time data\n"
-                            "  fix the input that decides that with --input-value");
-        if (builder_failed(b)) break;
-        if (!element_get_int(flag->type, tensor_data(flag), 0)) return trips;
-        if (trips == MOST_TRIPS)
-            builder_fail(b, "it runs more often than the limit of %d times", MOST_TRIPS);
+        if (!loop_goes_on(b, tflite_tensor(b, go_on), trips)) return builder_failed(b) ? 0 : trips;
         try_out(op, body, &counting, values, values);
     }
     return 0;
@@ -153,7 +145,12 @@ static int64_t count_trips(Op *op, Subgraph *test, Subgraph *body) {
 
 /* What the body passes on as it came is not carried, so that weights stay constants. */
 static bool is_carried(const Op *op, const Subgraph *body, int i) {
-    return op->in[i] && flat_int_at(body->inputs, i) != flat_int_at(body->outputs, i);
+    return (op->in[i] || op->values[i].list) &&
+           flat_int_at(body->inputs, i) != flat_int_at(body->outputs, i);
+}
+
+static Value value_of(Operand operand) {
+    return (Value){.tensor = operand.tensor, .list = operand.list};
 }
 
 Tensor *tflite_while(Op *op) {
@@ -172,8 +169,14 @@ Tensor *tflite_while(Op *op) {
     Scan *scan = scan_begin(b, trips, false);
     Value *carried = region_copy(b->region, op->values, (size_t)count * sizeof(Value));
     Value *next = NEW_ARRAY(b->region, Value, count);
-    for (int i = 0; i < count; i++)
-        if (is_carried(op, body, i)) carried[i] = (Value){.tensor = scan_carry(scan, op->in[i])};
+    LoopVariable *variables = NEW_ARRAY(b->region, LoopVariable, count);
+    for (int i = 0; i < count; i++) {
+        if (!is_carried(op, body, i)) continue;
+        variables[i] =
+            (LoopVariable){.initial = {op->in[i], op->values[i].list}, .is_carried = true};
+        loop_enter(scan, &variables[i]);
+        carried[i] = value_of(variables[i].inside);
+    }
     Scope *scope = tflite_inner_scope(op->scope, body, scan_body(scan));
     if (scope) scope->repeats = size_mul(scope->repeats, trips);
     if (!call(scope, NULL, carried, next)) return NULL;
@@ -181,15 +184,15 @@ Tensor *tflite_while(Op *op) {
         if (file->variables.items[i]->current != value_then(file, before, i))
             builder_fail(b, "assigning a variable inside a loop is not supported");
     for (int i = 0; i < count; i++) {
-        if (is_carried(op, body, i))
-            scan_next(scan, carried[i].tensor, tflite_tensor(b, next[i]));
+        if (variables[i].is_carried)
+            variables[i].next = next[i].list ? tflite_operand(next[i])
+                                             : (Operand){.tensor = tflite_tensor(b, next[i])};
         else if (next[i].variable != carried[i].variable || next[i].whole)
             tflite_tensor(b, carried[i]);
     }
-    scan_end(scan);
+    loop_close(b, scan, trips, variables, count);
     for (int i = 0; i < count; i++)
-        if (is_carried(op, body, i))
-            op->results[i] = (Value){.tensor = scan_last(scan, carried[i].tensor)};
+        if (variables[i].is_carried) op->results[i] = value_of(variables[i].last);
     return NULL;
 }
 

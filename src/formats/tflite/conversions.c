@@ -13,9 +13,9 @@ Tensor *tflite_quantize(Op *op) {
     return build_quantize(op->b, x, op->type, op->quant, false);
 }
 
-static Tensor *dequantize_channels(Op *op) {
+Tensor *tflite_dequantize_channels(Op *op, int input) {
     Builder *b = op->b;
-    const Declared *d = op->from[0];
+    const Declared *d = op->from[input];
     Shape shape = SHAPE(d->scales.count);
     for (int axis = d->channel_axis + 1; axis < d->shape.rank; axis++) shape.dim[shape.rank++] = 1;
     float *scales = NEW_ARRAY(b->region, float, d->scales.count);
@@ -24,7 +24,7 @@ static Tensor *dequantize_channels(Op *op) {
         scales[i] = flat_float_at(d->scales, i);
         zeros[i] = (float)flat_int_at(d->zeros, MIN(i, d->zeros.count - 1));
     }
-    Tensor *x = build_sub(b, build_cast(b, op->in[0], TYPE_F32),
+    Tensor *x = build_sub(b, build_cast(b, op->in[input], TYPE_F32),
                           build_constant(b, TYPE_F32, shape, NO_QUANT, zeros));
     return build_mul(b, x, build_constant(b, TYPE_F32, shape, NO_QUANT, scales));
 }
@@ -35,7 +35,8 @@ Tensor *tflite_dequantize(Op *op) {
     if (!op->from[0]->scales.count && !tensor_is_quantized(x))
         return builder_fail(op->b, "its input has no scale");
     if (tensor_is_fixed(x)) op->results[0] = (Value){.packed = op->from[0], .packed_values = x};
-    return op->from[0]->scales.count ? dequantize_channels(op) : build_dequantize(op->b, x);
+    return op->from[0]->scales.count ? tflite_dequantize_channels(op, 0)
+                                     : build_dequantize(op->b, x);
 }
 
 /* A sparse constant was made dense when it was read. */

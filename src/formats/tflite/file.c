@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { CODE_COMPLEX64 = 8, CODE_UINT64 = 12, CODE_UINT32 = 15 };
+enum { CODE_COMPLEX64 = 8, CODE_UINT64 = 12, CODE_VARIANT = 14, CODE_UINT32 = 15 };
 
 /* By their code. Those narrower than the type that holds them are for constants only. */
 static const struct {
@@ -17,7 +17,7 @@ static const struct {
     {"uint8", 8, TYPE_U8},      {"int64", 64, TYPE_I64},    {.name = "string"},
     {"bool", 8, TYPE_BOOL},     {"int16", 16, TYPE_I16},    {"complex64", 32, TYPE_F32},
     {"int8", 8, TYPE_I8},       {.name = "float64"},        {.name = "complex128"},
-    {"uint64", 64, TYPE_I64},   {"resource", 32, TYPE_I32}, {.name = "variant"},
+    {"uint64", 64, TYPE_I64},   {"resource", 32, TYPE_I32}, {"variant", 32, TYPE_I32},
     {"uint32", 32, TYPE_I32},   {.name = "uint16"},         {"int4", 4, TYPE_I8},
     {"bfloat16", 16, TYPE_F32},
 };
@@ -201,7 +201,7 @@ static bool read_declared(File *file, Declared *d) {
     if (!types[d->code].bits)
         return FAIL(b->error, "the type %s is not supported", types[d->code].name);
     d->type = types[d->code].type;
-    d->is_resource = d->code == CODE_RESOURCE;
+    d->is_resource = d->code == CODE_RESOURCE || d->code == CODE_VARIANT;
     d->is_complex = d->code == CODE_COMPLEX64;
     d->is_unsigned = d->code == CODE_UINT32 || d->code == CODE_UINT64;
     if (d->is_resource) return true;

@@ -23,7 +23,7 @@ typedef struct {
     FlatVector scales;  /* ...in which case these are they, */
     FlatVector zeros;   /* with their zero points, */
     int channel_axis;   /* along this axis */
-    bool is_resource;   /* it names a variable, and has no numbers */
+    bool is_resource;   /* it names a variable or is a list, and has no numbers */
     bool is_complex;    /* its shape has a further axis, for the two parts */
     bool is_unsigned;   /* uint32 or uint64, held as `type` */
     Tensor *constant;   /* NULL if the file has no data for it */

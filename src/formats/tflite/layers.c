@@ -163,6 +163,11 @@ Tensor *tflite_batch_matmul(Op *op) {
     Builder *b = op->b;
     Tensor *x = op->in[0], *y = op->in[1];
     if (x->shape.rank < 2 || y->shape.rank < 2) return builder_fail(b, "an input is not a matrix");
+    if (op->from[1]->scales.count) {
+        if (x->type != TYPE_F32)
+            return builder_fail(b, "a scale for each channel needs a float input");
+        y = tflite_dequantize_channels(op, 1);
+    }
     if (flat_byte(op->options, TRANSPOSE_LEFT)) x = build_move_axis(b, x, -1, -2);
     if (flat_byte(op->options, TRANSPOSE_RIGHT)) y = build_move_axis(b, y, -1, -2);
     if (x->type == TYPE_F32 && y->type != TYPE_F32 && y->shape.rank > 2) y = build_dequantize(b, y);

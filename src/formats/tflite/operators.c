@@ -142,12 +142,12 @@ static const OpInfo builtins[] = {
     [123] = {"SELECT_V2", tflite_select, 3, 3, 1, {98, 0}, 2, 0, 0},
     [124] = {"DENSIFY", tflite_densify_operator, 1, 1, 1, {99, 0}, 0, 0, SCALES_FIRST},
     [125] = {.name = "SEGMENT_SUM"},
-    [126] = {"BATCH_MATMUL", tflite_batch_matmul, 2, 2, 1, {101, 3}, 0, 0, WEIGHTS},
+    [126] = {"BATCH_MATMUL", tflite_batch_matmul, 2, 2, 1, {101, 3}, 0, 0, WEIGHTS | SCALES_LATER},
     [128] = {"CUMSUM", tflite_cumsum, 2, 2, 1, {102, 2}, 0, 1, 0},
     [129] = {"CALL_ONCE", tflite_call_once, 0, 0, 0, {103, 1}, 0, 0, 0},
     [130] = {"BROADCAST_TO", tflite_broadcast_to, 2, 2, 1, {104, 0}, 0, 0, 0},
     [131] = {"RFFT2D", tflite_rfft_2d, 2, 2, 1, {105, 0}, 0, 10, FOREIGN_TYPES},
-    [132] = {.name = "CONV_3D"},
+    [132] = {"CONV_3D", tflite_conv_3d, 2, 3, 1, {106, 8}, 0, 0, WEIGHTS_LATER},
     [133] = {"IMAG", tflite_complex_part, 1, 1, 1, {0, 0}, PART_IMAGINARY, 0, FOREIGN_TYPES},
     [134] = {"REAL", tflite_complex_part, 1, 1, 1, {0, 0}, PART_REAL, 0, FOREIGN_TYPES},
     [135] =
@@ -157,7 +157,7 @@ static const OpInfo builtins[] = {
     [138] = {.name = "HASHTABLE_IMPORT"},
     [139] = {.name = "HASHTABLE_SIZE"},
     [140] = {"REDUCE_ALL", tflite_reduce, 2, 2, 1, {27, 1}, REDUCE_MIN, 0, 0},
-    [141] = {.name = "CONV_3D_TRANSPOSE"},
+    [141] = {"CONV_3D_TRANSPOSE", tflite_conv_3d_transpose, 3, 4, 1, {106, 8}, 0, 0, WEIGHTS_LATER},
     [142] = {"VAR_HANDLE", tflite_var_handle, 0, 0, 1, {111, 2}, 0, 0, USES_VARIABLES},
     [143] = {"READ_VARIABLE", tflite_read_variable, 1, 1, 1, {112, 0}, 0, 0, ANY_VALUE},
     [144] = {"ASSIGN_VARIABLE", tflite_assign_variable, 2, 2, 0, {113, 0}, 0, 0, ANY_VALUE},
@@ -188,7 +188,12 @@ static const OpInfo customs[] = {
     {"Convolution2DTransposeBias", tflite_transpose_conv_bias, 3, 3, 1, {0, 0}, 0, 0, LAYER},
     {"MaxPoolingWithArgmax2D", tflite_max_pool_with_argmax, 1, 1, 2, {0, 0}, 0, 0, 0},
     {"MaxUnpooling2D", tflite_max_unpool, 2, 2, 1, {0, 0}, 0, 0, 0},
+    /* The converter puts these around a dilated convolution over three axes. */
+    {"FlexSpaceToBatchND", tflite_move_batch, 3, 3, 1, {0, 0}, true, 0, 0},
+    {"FlexBatchToSpaceND", tflite_move_batch, 3, 3, 1, {0, 0}, false, 0, 0},
 };
+
+static const OpInfo on_list = {"TensorList", tflite_on_list, 1, MANY, 1, {0, 0}, 0, 0, ANY_VALUE};
 
 #define CUT_BEFORE "end the model before it with --cut-output-tensors"
 #define COMPILED_FOR(npu, tool)                                                       \
@@ -213,6 +218,7 @@ static const OpInfo *find_custom(const char *name, const char **refusal) {
         if (!strcmp(customs[i].name, name)) return &customs[i];
     for (const OpInfo *info = tflite_signal_operators; info->name; info++)
         if (!strcmp(info->name, name)) return info;
+    if (tflite_list_operator(name)) return &on_list;
     int i = 0;
     while (strncmp(name, refusals[i].prefix, strlen(refusals[i].prefix)) != 0) i++;
     *refusal = refusals[i].refusal;
@@ -249,4 +255,9 @@ void tflite_list_operators(Region *region, Strings *names) {
     for (int i = 0; i < COUNT_OF(customs); i++) LIST_PUSH(region, *names, customs[i].name);
     for (const OpInfo *info = tflite_signal_operators; info->name; info++)
         LIST_PUSH(region, *names, info->name);
+    Strings on_lists = {0};
+    list_operator_names(region, &on_lists);
+    for (int i = 0; i < on_lists.count; i++)
+        if (tflite_list_operator(on_lists.items[i]))
+            LIST_PUSH(region, *names, region_format(region, "Flex%s", on_lists.items[i]));
 }

@@ -31,7 +31,7 @@ enum {
     /* ...and may have a scale for each channel. */
     SCALES_FIRST = 4,
     SCALES_LATER = 8,
-    ANY_VALUE = 16, /* it takes resources, and slices of a run-time size, too */
+    ANY_VALUE = 16, /* it takes resources, lists, and slices of a run-time size, too */
     USES_VARIABLES = 32,
     FOREIGN_TYPES = 64, /* it knows how complex64, uint32 and uint64 are held */
     WEIGHTS = WEIGHTS_FIRST | WEIGHTS_LATER,
@@ -129,9 +129,16 @@ ImportOp tflite_fused_binary, tflite_binary, tflite_compare, tflite_add_n, tflit
 /* conversions.c */
 ImportOp tflite_cast, tflite_quantize, tflite_dequantize, tflite_densify_operator,
     tflite_fake_quant;
+/* An input that has a scale for each channel, as float32. */
+Tensor *tflite_dequantize_channels(Op *op, int input);
 /* layers.c */
 ImportOp tflite_conv, tflite_depthwise_conv, tflite_transpose_conv, tflite_fully_connected,
     tflite_batch_matmul, tflite_pool, tflite_l2_pool, tflite_resize;
+/* volumes.c */
+ImportOp tflite_conv_3d, tflite_conv_3d_transpose;
+/* lists.c. The second is NULL if the custom operator of that name is none of them. */
+ImportOp tflite_on_list;
+const ListOperator *tflite_list_operator(const char *name);
 /* layout.c */
 ImportOp tflite_reshape, tflite_squeeze, tflite_expand_dims, tflite_transpose, tflite_concatenation,
     tflite_pack, tflite_unpack, tflite_split, tflite_split_v, tflite_pad, tflite_mirror_pad,

@@ -69,7 +69,8 @@ void tflite_need_sources(File *file, Needs *needs, const Subgraph *subgraph) {
 }
 
 static bool is_written(Value value) {
-    return value.tensor || value.variable || value.whole || value.masked.tensor || value.is_blocked;
+    return value.tensor || value.variable || value.list || value.whole || value.masked.tensor ||
+           value.is_blocked;
 }
 
 Value tflite_value(Scope *scope, int64_t index) {
@@ -87,7 +88,7 @@ Value tflite_value(Scope *scope, int64_t index) {
 Tensor *tflite_tensor(Builder *b, Value value) {
     if (value.tensor) return value.tensor;
     if (value.masked.tensor) return masked_refuse(b, value.masked);
-    if (!value.whole) return builder_fail(b, "a resource stands where numbers are needed");
+    if (!value.whole) return operand_tensor(b, (Operand){0});
     return builder_fail(b, "the size of a SLICE depends on run-time data\n"
                            "  fix the input that decides it with --input-value, or end the model "
                            "earlier with --cut-output-tensors");

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "formats/masked.h"
+#include "formats/tensor_list.h"
 #include "formats/tflite/file.h"
 
 /* All zeros is a tensor that nothing has written. */
 typedef struct {
     Tensor *tensor;
     Variable *variable; /* of a resource */
+    TensorList *list;
     /* Of a dequantised constant: the integers, which a layer can keep as its weights. */
     const Declared *packed;
     Tensor *packed_values;
@@ -17,6 +19,10 @@ typedef struct {
     Masked masked;   /* of a part of a masked fill */
     bool is_blocked; /* the operator that writes it failed */
 } Value;
+
+static inline Operand tflite_operand(Value value) {
+    return (Operand){value.tensor, value.list};
+}
 
 typedef struct {
     File *file;

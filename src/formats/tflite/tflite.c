@@ -3,14 +3,21 @@
 #include "formats/tflite/tflite.h"
 
 #include "base/text.h"
+#include "codec/c_array.h"
 #include "formats/tflite/operators.h"
 
 #include <string.h>
 
 typedef LIST(int64_t) Indices;
 
+static const ArrayMark identifier = {4, "TFL3"};
+
+static bool is_flatbuffer(Bytes bytes) {
+    return bytes.size >= 8 && !memcmp(bytes.data + identifier.offset, identifier.mark, 4);
+}
+
 static bool recognise(const Importer *im) {
-    return im->bytes.size >= 8 && !memcmp(im->bytes.data + 4, "TFL3", 4);
+    return is_flatbuffer(im->bytes) || c_array_is_in(im->bytes, identifier);
 }
 
 static bool is_readable(File *file) {
@@ -165,6 +172,9 @@ static void describe_ports(Scope *scope, const int *input_places, Indices output
 }
 
 static void import(Importer *im) {
+    if (!is_flatbuffer(im->bytes) &&
+        !c_array_read(im->region, im->bytes, identifier, &im->bytes, im->error))
+        return;
     File *file = NEW(im->region, File);
     file->im = im;
     file->flat = (Flat){.bytes = im->bytes, .error = im->error};

@@ -248,6 +248,7 @@ const LayerType espresso_math_layers[] = {
     {"softmax_nd", softmax_nd, 1, 1, LAYER_LOGICAL, NULL},
     {"lrn", local_response_norm, 1, 1, 0, NULL},
     {"batch_matmul", batch_matmul, 2, 2, 0, NULL},
-    {"upsample", upsample, 1, 1, 0, "use_fractional_scale_factors=0 align_corners is_legacy_mode"},
+    {"upsample", upsample, 1, 1, 0,
+     "use_fractional_scale_factors=0 fractional_scaling_factor_* align_corners is_legacy_mode"},
     {0},
 };
