@@ -12,6 +12,7 @@ import tarfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import keras
 import numpy as np
@@ -19,7 +20,7 @@ import tensorflow as tf
 import tf_keras
 from google.protobuf.json_format import MessageToDict
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-from tensorflow_model_optimization.python.core.quantization.keras.quantize import quantize_model
+from tensorflow_model_optimization.python.core.quantization.keras import quantize, quantize_wrapper
 
 TOP = Path(sys.argv[1])
 RANDOM = np.random.default_rng(1)
@@ -181,7 +182,7 @@ def aware() -> Any:
     y = layers.Add()([y, layers.DepthwiseConv2D(3, padding="same", activation="relu")(y)])
     y = layers.Activation("relu")(layers.Conv2DTranspose(2, 2)(layers.MaxPooling2D()(y)))
     y = layers.Flatten()(layers.AveragePooling2D()(y))
-    model = quantize_model(tf_keras.Model(x, layers.Dense(4, activation="softmax")(y)))
+    model = quantize.quantize_model(tf_keras.Model(x, layers.Dense(4, activation="softmax")(y)))
     model(noise(8, 6, 6, 2), training=True)
     for weight in model.weights:
         if weight.name.endswith(("_min:0", "_max:0")) and "kernel" not in weight.name:
@@ -203,6 +204,8 @@ def main() -> None:
         write_tflite(f"flex-{name}", function, shape)
         write_graph(f"frames-{name}", function, shape, True)
         write_graph(f"functions-{name}", function, shape, False)
+    with mock.patch.object(quantize_wrapper, "QuantizeWrapperV2", quantize_wrapper.QuantizeWrapper):
+        write_keras("quantisation-aware-first-wrapper", aware(), ".h5")
     tf.compat.v1.disable_control_flow_v2()
     write_graph("tensor-arrays", running_sum, (4, 2), True)
     with tarfile.open(Path(__file__).with_name("converted.tar.xz"), "w:xz") as archive:

@@ -27,7 +27,7 @@ class Converted(ProgramTest):
 
     def test_each_gives_the_answers_of_tensorflow(self):
         cases = find_cases([self.folder])
-        self.assertEqual(len(cases), 13)
+        self.assertEqual(len(cases), 14)
         for case in cases:
             with self.subTest(case.name):
                 check(Path(INGOT), case, [], False, None)
