@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Print the manual's table of errors and cycles, beside TensorFlow's and ONNX Runtime's quantisers.
 
-Each CASE is a float model with one input. An ONNX model is quantised by ONNX Runtime, statically and
-by channel. A TFLite case NAME-float has TensorFlow's result beside it, as NAME-int8. The samples are
-seeded, and uniform over the range that TensorFlow was calibrated for, or else over the case's
-own: 100 to calibrate, and 50 others to score.
+Each CASE is a float model with one input. An ONNX model is quantised by ONNX Runtime, statically
+and by channel. A TFLite case NAME-float has TensorFlow's result beside it, as NAME-int8. The
+samples are seeded, and uniform over the range that TensorFlow was calibrated for, or else over
+the case's own: 100 to calibrate, and 50 others to score.
 """
 
 from __future__ import annotations

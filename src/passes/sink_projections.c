@@ -4,14 +4,16 @@
 #include "passes/rewrite.h"
 
 static bool is_pointwise(const Node *conv) {
-    return window_is_pointwise(&conv->attributes.conv.window) && conv->inputs[0]->shape.dim[0] == 1;
+    if (conv->op == OP_PROJECT) return conv->input_count == 3;
+    return conv->op == OP_CONV && window_is_pointwise(&conv->attributes.conv.window) &&
+           conv->inputs[0]->shape.dim[0] == 1;
 }
 
-/* The pointwise convolution that makes a node's input for it alone, through any reshapes. */
+/* The dense layer that makes a node's input for it alone, through any reshapes. */
 static const Node *projection_of(const Rewrite *r, const Node *node, int index) {
     const Tensor *x = node->inputs[index];
     while (tensor_made_by(x, OP_RESHAPE) && r->readers[x->id] == 1) x = x->producer->inputs[0];
-    const Node *conv = tensor_made_by(x, OP_CONV);
+    const Node *conv = x->producer;
     return conv && r->readers[x->id] == 1 && is_pointwise(conv) ? conv : NULL;
 }
 
@@ -28,7 +30,7 @@ static Tensor *project_inside(Rewrite *r, Scan *scan, const Node *node, int inde
     Builder *body = scan_body(scan);
     body->origin = conv->origin;
     return build_reshape(body,
-                         build_node(body, OP_CONV, &conv->attributes, inputs, conv->input_count),
+                         build_node(body, conv->op, &conv->attributes, inputs, conv->input_count),
                          node->attributes.scan.body->inputs.items[index].tensor->shape);
 }
 
