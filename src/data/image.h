@@ -23,7 +23,7 @@ bool has_extension(const char *path, const char *list);
 bool image_is_named(const char *path);
 
 /* From an EXIF block that starts with "Exif"; 1 if it says nothing. */
-int image_orientation(Bytes exif);
+int image_orientation(Bytes bytes);
 
 bool png_is_at_start(Bytes bytes);
 bool jpeg_is_at_start(Bytes bytes);

@@ -26,14 +26,14 @@ typedef struct {
     /* For images: channel c of a pixel p (0 to 255) has the real value p * gain[c] + offset[c].
      * Without `has_pixel_map` an image fits only an 8-bit sample, whose range the pixels span. */
     float gain[4], offset[4];
-    bool has_pixel_map;
     int mapped_channels; /* if over 1, the map is for images of just that many */
-    bool bgr;            /* the channels are blue, green, red */
+    bool has_pixel_map;
+    bool bgr; /* the channels are blue, green, red */
     /* Which array of a .npz with several: the `index`-th of `arrays` inputs, or of the outputs. */
     bool is_output;
-    int index, arrays;
-    const char *key;   /* the tensor's own name, which a .npz may use */
     bool for_training; /* so x_train is wanted, and not x_test */
+    int index, arrays;
+    const char *key; /* the tensor's own name, which a .npz may use */
     /* The names of an input's columns, or of an output's classes. May be empty. */
     Strings names;
     bool is_probability; /* each value on its own, as a sigmoid's is, so 0 and 1 are labels */

@@ -31,17 +31,17 @@ typedef struct {
 
 typedef struct {
     Quantization quantize;
+    Loss loss;
     /* The caller will drop the conversions at the integer edges, so they must be there. */
     EdgeTypes input_types, output_types;
-    Loss loss;
-    bool dense_only; /* only float dense layers are compressed, as in ST Edge AI */
     /* The loss of any output, and of the first one's accuracy in points. Negative if not given. */
     double max_error, max_accuracy_drop;
-    bool standard_forms; /* only the integer operators that other runtimes have */
     /* How the result will be compiled. Needed for a budget, and for `never_slower`. */
     const PassOptions *passes;
     const PlanOptions *plan;
     bool never_slower;
+    bool standard_forms; /* only the integer operators that other runtimes have */
+    bool dense_only;     /* only float dense layers are compressed, as in ST Edge AI */
 } ShrinkOptions;
 
 /* Whether the quantiser is to meet the user's limits, by mixing precisions. */

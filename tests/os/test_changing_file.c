@@ -8,6 +8,7 @@
 
 static const char *victim;
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved */
 size_t fread(void *data, size_t size, size_t count, FILE *stream) {
     if (victim) assert_int_equal(truncate(victim, 3), 0);
     ssize_t bytes = read(fileno(stream), data, size * count);

@@ -46,7 +46,7 @@ static Shrunk attempt(Builder *b, Tensor *y, ShrinkOptions options, float shared
     }
     Shrunk shrunk;
     float *zeros = NEW_ARRAY(b->region, float, (SAMPLES * size));
-    Calibration calibration = {.batch = {(void *[]){data, zeros}, SAMPLES}};
+    Calibration calibration = {.batch = {.data = (void *[]){data, zeros}, .count = SAMPLES}};
     if (options.max_error == 0) options.max_error = -1;
     options.max_accuracy_drop = -1;
     shrink(b->region, graph, &options, &calibration, &shrunk, b->error);

@@ -108,8 +108,9 @@ static void split_convolutions_keep_their_meaning(void **state) {
         const int32_t groups = 1 + i % 2;
         Trial *t = begin(*state, SHAPE(1, filter.dim[1] * groups + 2, filter.dim[2] + 3,
                                        filter.dim[3] * groups));
-        Attributes a = {.conv = {{{0}, {2, 3}, {groups, 1}, {1, 2}, {3, 0}}, groups},
-                        .clamp = CLAMP(-20, 30)};
+        Attributes a = {
+            .conv = {.window = {{0}, {2, 3}, {groups, 1}, {1, 2}, {3, 0}}, .groups = groups},
+            .clamp = CLAMP(-20, 30)};
         Tensor *input = random_constant(t->b, &random, TYPE_F32, t->x->shape, NO_QUANT);
         Tensor *weights = random_constant(t->b, &random, TYPE_F32, filter, NO_QUANT);
         Tensor *bias = random_constant(t->b, &random, TYPE_F32, SHAPE(4), NO_QUANT);

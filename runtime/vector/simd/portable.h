@@ -76,9 +76,9 @@ PORTABLE void vi_store_i16(void *to, Vector v, Part part) {
 }
 
 INLINE float half_value(uint32_t bits) {
-    const int exponent = bits >> 10 & 31;
+    const int exponent = (int)(bits >> 10 & 31);
     const float size =
-        ldexpf((float)(bits & 1023) + (exponent ? 1024 : 0), max_i32(exponent, 1) - 25);
+        ldexpf((float)(bits & 1023) + (exponent ? 1024.0f : 0), max_i32(exponent, 1) - 25);
     return bits >> 15 ? -size : size;
 }
 
