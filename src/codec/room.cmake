@@ -20,7 +20,7 @@ function(ingot_schemas)
             DEPENDS ${CMAKE_CURRENT_LIST_DIR}/${name}.proto)
         target_sources(ingot_static PRIVATE ${generated})
         # The default of a float field is written as a double.
-        set_property(SOURCE ${generated} APPEND PROPERTY COMPILE_OPTIONS -Wno-float-conversion)
+        set_property(SOURCE ${generated} APPEND PROPERTY COMPILE_OPTIONS -Wno-conversion -Wno-float-conversion)
     endforeach()
     target_include_directories(ingot_settings SYSTEM INTERFACE ${folder})
 endfunction()
