@@ -44,4 +44,9 @@ foreach(source IN LISTS fuzzers)
 endforeach()
 if(INGOT_FUZZ)
     add_test(NAME fuzz COMMAND ${PYTHON} -B ${PROJECT_SOURCE_DIR}/scripts/fuzz --build ${PROJECT_BINARY_DIR})
+    set_tests_properties(fuzz PROPERTIES COST 100)
 endif()
+
+# The longest start first, so that the cores end together.
+set_tests_properties(cases/test_cases.py backend/test_methods.c quantize/test_shrinking.py
+    PROPERTIES COST 100)

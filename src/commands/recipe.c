@@ -68,5 +68,6 @@ void job_save_model(Job *job, const KerasSource *source, const Graph *named) {
 }
 
 ingot_array weight_array(const KerasWeight *weight) {
-    return array_like(weight->parameter, weight->parameter->name, weight->data, -1);
+    return array_like(&(Tensor){.type = TYPE_F32, .shape = weight->shape}, weight->name,
+                      weight->data, -1);
 }

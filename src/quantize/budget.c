@@ -145,6 +145,7 @@ static double share_to_remove(const Shrunk *shrunk) {
 bool fit_budget(Region *region, Quantizer *q, const Judge *judge, Progress progress, double *shares,
                 Error *error) {
     Groups groups = group_sites(region, q, trials_of_round(judge));
+    if (!groups.count) return true;
     bool wide = q->shrunk->options.quantize == QUANTIZE_INT16;
     for (int i = 0; i < groups.count; i++) {
         groups.items[i].level = wide ? PRECISION_INT16 : PRECISION_INT8;

@@ -9,8 +9,7 @@
 static const char *weight_text(Region *region, const KerasWeights *weights, int index) {
     if (index >= weights->count) return "nothing";
     const KerasWeight *weight = weights->items[index];
-    return region_format(region, "'%s' %s", weight->parameter->name,
-                         shape_text(region, weight->shape));
+    return region_format(region, "'%s' %s", weight->name, shape_text(region, weight->shape));
 }
 
 static Ports copy_ports(Region *region, const Ports *ports) {

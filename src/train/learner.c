@@ -76,9 +76,8 @@ static bool check_left_out(Region *region, Learner *learner, bool inexact, Error
         const KerasWeight *weight = source->weights.items[i];
         any_learns |= learns(weight);
         if (weight->constraint && learns(weight))
-            LIST_PUSH(
-                region, learner->left_out,
-                region_format(region, "weight '%s': its constraint", weight->parameter->name));
+            LIST_PUSH(region, learner->left_out,
+                      region_format(region, "weight '%s': its constraint", weight->name));
     }
     if (!any_learns) return FAIL(error, "no weight is trainable\n  choose some with --train-last");
     if (inexact || !learner->left_out.count) return true;
@@ -116,7 +115,7 @@ static bool list_variables(Region *region, const KerasSource *source, ObjectiveM
         Variable variable = {weight->parameter, .learns = mode != MODE_TEST && learns(weight)};
         if ((source->version < 3 || learns(weight)) &&
             !regularizer_read(region, weight->regularizer, &variable.l1, &variable.l2, error)) {
-            error_prefix(error, "weight '%s'", weight->parameter->name);
+            error_prefix(error, "weight '%s'", weight->name);
             return false;
         }
         LIST_PUSH(region, *variables, variable);

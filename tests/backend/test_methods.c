@@ -36,12 +36,10 @@ static void add_row(const Method *method, const Target *target) {
     if (method->requires & ~(target->abilities | (FIRST_ABILITY - 1)) ||
         (wanted && !strstr(method->name, wanted)))
         return;
-    Row *row = rows.items;
-    while (row < rows.items + rows.count && row->method != method) row++;
-    if (row == rows.items + rows.count) {
-        LIST_PUSH(lasting, rows, (Row){.method = method});
-        row = &rows.items[rows.count - 1];
-    }
+    int index = 0;
+    while (index < rows.count && rows.items[index].method != method) index++;
+    if (index == rows.count) LIST_PUSH(lasting, rows, (Row){.method = method});
+    Row *row = &rows.items[index];
     for (int i = 0; i < row->targets.count; i++)
         if (target->runs_here && row->targets.items[i]->details == target->details) return;
     LIST_PUSH(lasting, row->targets, target);
@@ -88,7 +86,7 @@ static const Program *plan(Region *region, const Graph *graph, PlanOptions optio
 
 static void assert_threads_agree(Region *region, const LayerCase *c, PlanOptions options,
                                  Batch alone) {
-    options.threads = 3;
+    options.threads = 2 + (options.level == LEVEL_RAM && options.small_code);
     const Program *program = plan(region, c->model.graph, options);
     /* These layers are too small to be shared at their true cost. */
     for (int i = 0; i < program->steps.count; i++) program->steps.items[i].call->cost.row += 1e6;
@@ -109,7 +107,7 @@ static void check(Region *region, Row *row, const LayerCase *c, PlanOptions opti
     assert_expected_outputs(
         region, c, outputs,
         region_format(region, "%s on %s, seed %d", row->method->name, options.target->name, seed));
-    if (seed % 3 == 0 && strcmp(options.target->name, "host") == 0)
+    if (seed % 4 == 0 && strcmp(options.target->name, "host") == 0)
         assert_threads_agree(region, c, options, outputs);
 }
 

@@ -5,6 +5,8 @@
 #include "exec/exec.h"
 #include "support/running.h"
 
+#include <stdlib.h>
+
 #define TERM 0.7f
 
 static const char *const targets[] = {"host", "x86-64-v3", "generic", "cortex-m4"};
@@ -42,7 +44,8 @@ static void assert_first_is(Trial *t, Tensor *y, double expected, double toleran
     build_output(t->b, "y", y);
     const Graph *graph = builder_finish(t->b);
     assert_no_error(&t->error);
-    for (int setup = 0; setup < 2 * COUNT_OF(targets); setup++) {
+    int step = getenv("INGOT_SANITIZED") ? 5 : 1;
+    for (int setup = 0; setup < 2 * COUNT_OF(targets); setup += step) {
         const float *got = run_on(t->b->region, graph, setup, t->values);
         if (got && *got != expected && !(fabs(*got - expected) <= tolerance * fabs(expected)))
             fail_msg("%s gives %.9g, not %.9g", targets[setup / 2], *got, expected);

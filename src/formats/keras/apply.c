@@ -77,6 +77,10 @@ static KerasWeight *add_weight(LayerCall *c, KerasLayer *owner, const char *role
                             .constraint = setting_of(c, role, "constraint"),
                             .data = data};
     LIST_PUSH(region, owner->weights, weight);
+    const KerasLayer *listed = keras_listed_layer(owner);
+    const char *name = region_format(region, "%s/%s", owner->name, role);
+    if (listed != owner) name = region_format(region, "%s/%s", listed->name, name);
+    weight->name = printable(region, name);
     LIST_PUSH(region, reader->source->weights, weight);
     return weight;
 }
@@ -93,11 +97,7 @@ static Tensor *take_weight(LayerCall *c, KerasLayer *owner, int index, const cha
                             shape_text(b->region, weight->shape), shape_text(b->region, shape));
     if (weight->parameter) return weight->parameter;
     weight->is_statistic = is_statistic;
-    const KerasLayer *listed = keras_listed_layer(owner);
-    const char *name = listed == owner
-                           ? region_format(b->region, "%s/%s", owner->name, role)
-                           : region_format(b->region, "%s/%s/%s", listed->name, owner->name, role);
-    weight->parameter = build_parameter(b, printable(b->region, name),
+    weight->parameter = build_parameter(b, region_format(b->region, "%s", weight->name),
                                         build_constant(b, TYPE_F32, shape, NO_QUANT, weight->data),
                                         !is_statistic && keras_is_trainable(owner));
     c->row->params += shape_count(shape);

@@ -8,13 +8,14 @@
 typedef struct {
     struct KerasLayer *layer;
     const char *role; /* "kernel", "gamma" */
+    const char *name; /* "dense/kernel" */
     Shape shape;
     bool is_statistic; /* no gradient ever changes it */
     const json_t *regularizer, *constraint;
     float *data; /* NULL until the weights are loaded. Only a copy's may be written to */
     const WeightEncoding *encoding;
     const char *stored_as; /* its name in the manifest, or its path in the HDF5 file */
-    Tensor *parameter;     /* in the graph that was built last */
+    Tensor *parameter;     /* in the graph that was built last, and gone with it */
 } KerasWeight;
 
 typedef LIST(KerasWeight *) KerasWeights;
