@@ -50,9 +50,13 @@ target_link_libraries(ingot_static PRIVATE ingot_settings)
 target_include_directories(ingot_static PUBLIC include)
 
 # The sources after `package` get its headers, and NAME_SONAME to open it by (src/os/library.h).
+# One that pkg-config does not know is given as the path of its library.
 function(ingot_open_on_demand name package)
-    pkg_check_modules(${name} REQUIRED ${package})
-    list(GET ${name}_LINK_LIBRARIES 0 library)
+    set(library ${package})
+    if(NOT IS_ABSOLUTE ${package})
+        pkg_check_modules(${name} REQUIRED ${package})
+        list(GET ${name}_LINK_LIBRARIES 0 library)
+    endif()
     file(REAL_PATH ${library} library)
     string(REGEX MATCH "lib[^/]*\\.so\\.[0-9]+" soname ${library})
     list(TRANSFORM ${name}_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE includes)

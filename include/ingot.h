@@ -182,6 +182,10 @@ INGOT_API ingot_result *ingot_train(const ingot_model *model, const ingot_option
                                     ingot_error *error);
 INGOT_API ingot_result *ingot_average(const ingot_model *const *models, int count,
                                       const ingot_options *options, ingot_error *error);
+/* Lists the tasks of a DISCO server or, with the option "task", takes part in one, and writes the
+ * common model after each round. Its progress with a total of 0 is a line for the user to read. */
+INGOT_API ingot_result *ingot_join(const char *address, const ingot_options *options,
+                                   ingot_error *error);
 INGOT_API ingot_result *ingot_supported_ops(const ingot_options *options, ingot_error *error);
 INGOT_API ingot_result *ingot_targets(const ingot_options *options, ingot_error *error);
 
@@ -198,8 +202,8 @@ INGOT_API const char *ingot_result_json(const ingot_result *result);
 INGOT_API const char *ingot_result_failure(const ingot_result *result);
 /* False past the last file. */
 INGOT_API bool ingot_result_file(const ingot_result *result, int index, ingot_file *file);
-/* Of run and validate, each output, with a first axis of samples; of train and average, each
- * weight. It lasts as long as the result. False past the last. */
+/* Of run and validate, each output, with a first axis of samples; of train, average and join,
+ * each weight. It lasts as long as the result. False past the last. */
 INGOT_API bool ingot_result_array(const ingot_result *result, int index, ingot_array *array);
 /* Writes the files. None is replaced unless all can be written in full. */
 INGOT_API bool ingot_result_save(const ingot_result *result, ingot_error *error);

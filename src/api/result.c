@@ -19,6 +19,7 @@ typedef struct {
     const ingot_model *const *models;
     int count;
     const ingot_options *options;
+    const char *address;
 } Request;
 
 static void *perform(Region *region, const void *arguments, Error *error) {
@@ -26,6 +27,7 @@ static void *perform(Region *region, const void *arguments, Error *error) {
     Job job = {.region = region,
                .error = error,
                .model = request->count > 0 ? request->models[0]->model : NULL,
+               .address = request->address,
                .options = options_open(region, request->options, request->name, error)};
     for (int i = 0; i < request->count; i++) {
         LIST_PUSH(region, job.models, request->models[i]->model);
@@ -46,43 +48,54 @@ static void *perform(Region *region, const void *arguments, Error *error) {
 
 ingot_result *ingot_analyze(const ingot_model *model, const ingot_options *options,
                             ingot_error *error) {
-    return api_enter(perform, &(Request){"analyze", command_analyze, &model, 1, options}, error);
+    return api_enter(perform, &(Request){"analyze", command_analyze, &model, 1, .options = options},
+                     error);
 }
 
 ingot_result *ingot_run(const ingot_model *model, const ingot_options *options,
                         ingot_error *error) {
-    return api_enter(perform, &(Request){"run", command_run, &model, 1, options}, error);
+    return api_enter(perform, &(Request){"run", command_run, &model, 1, .options = options}, error);
 }
 
 ingot_result *ingot_generate(const ingot_model *model, const ingot_options *options,
                              ingot_error *error) {
-    return api_enter(perform, &(Request){"generate", command_generate, &model, 1, options}, error);
+    return api_enter(
+        perform, &(Request){"generate", command_generate, &model, 1, .options = options}, error);
 }
 
 ingot_result *ingot_export(const ingot_model *model, const ingot_options *options,
                            ingot_error *error) {
-    return api_enter(perform, &(Request){"export", command_export, &model, 1, options}, error);
+    return api_enter(perform, &(Request){"export", command_export, &model, 1, .options = options},
+                     error);
 }
 
 ingot_result *ingot_validate(const ingot_model *model, const ingot_options *options,
                              ingot_error *error) {
-    return api_enter(perform, &(Request){"validate", command_validate, &model, 1, options}, error);
+    return api_enter(
+        perform, &(Request){"validate", command_validate, &model, 1, .options = options}, error);
 }
 
 ingot_result *ingot_bench(const ingot_model *model, const ingot_options *options,
                           ingot_error *error) {
-    return api_enter(perform, &(Request){"bench", command_bench, &model, 1, options}, error);
+    return api_enter(perform, &(Request){"bench", command_bench, &model, 1, .options = options},
+                     error);
 }
 
 ingot_result *ingot_train(const ingot_model *model, const ingot_options *options,
                           ingot_error *error) {
-    return api_enter(perform, &(Request){"train", command_train, &model, 1, options}, error);
+    return api_enter(perform, &(Request){"train", command_train, &model, 1, .options = options},
+                     error);
 }
 
 ingot_result *ingot_average(const ingot_model *const *models, int count,
                             const ingot_options *options, ingot_error *error) {
-    return api_enter(perform, &(Request){"average", command_average, models, count, options},
-                     error);
+    return api_enter(
+        perform, &(Request){"average", command_average, models, count, .options = options}, error);
+}
+
+ingot_result *ingot_join(const char *address, const ingot_options *options, ingot_error *error) {
+    return api_enter(
+        perform, &(Request){"join", command_join, .options = options, .address = address}, error);
 }
 
 ingot_result *ingot_supported_ops(const ingot_options *options, ingot_error *error) {

@@ -12,7 +12,7 @@ typedef struct {
     bool wants_help;
 } Arguments;
 
-/* A command sets one of its three functions. */
+/* A command sets one of its functions. */
 typedef struct {
     const char *name;
     const char *synopsis; /* what follows the name */
@@ -21,6 +21,7 @@ typedef struct {
     ingot_result *(*alone)(const ingot_options *, ingot_error *);
     ingot_result *(*on_model)(const ingot_model *, const ingot_options *, ingot_error *);
     ingot_result *(*on_arguments)(const Arguments *, ingot_error *); /* for one model or more */
+    ingot_result *(*on_address)(const char *, const ingot_options *, ingot_error *);
 } Command;
 
 /* The last has no name. */
@@ -34,6 +35,8 @@ bool usage_error(ingot_error *error, const char *format, ...) __attribute__((for
 
 /* Shows long work as a bar on standard error, if that is a terminal, until it is erased. */
 void show_progress(ingot_options *options);
+/* The same, and lines of news wherever standard error goes. */
+void show_news(ingot_options *options);
 void erase_progress(void);
 
 typedef enum { FAULT_USAGE, FAULT_LOAD, FAULT_WORK, FAULT_VALIDATION } Fault;

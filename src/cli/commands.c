@@ -86,6 +86,15 @@ const Command commands[] = {
      .example = "alice bob carol --counts 120,80,200 -o round-2",
      .required = "output",
      .on_arguments = average},
+    {.name = "join",
+     .synopsis = "ADDRESS [--task ID --data PATH -o DIR] [flags]",
+     .summary = "train a common model with others, through a DISCO server",
+     .details =
+         "Lists a DISCO server's tasks, or takes part in one. Each round trains on your data "
+         "and sends the weights, with the task's clipping and noise, and nothing else. The "
+         "common model is written after every round, as a TF.js layers model.",
+     .example = "https://server.example --task titanic --data passengers.csv -o trained",
+     .on_address = ingot_join},
     {.name = "supported-ops",
      .synopsis = "[flags]",
      .summary = "list the operators and layers that are read",

@@ -27,7 +27,7 @@ static int bad_usage(const Command *command, const ingot_error *error) {
 
 static bool check_arguments(const Command *command, const Arguments *arguments,
                             ingot_error *error) {
-    int most = command->alone ? 0 : command->on_model ? 1 : MAX_MODELS;
+    int most = command->alone ? 0 : command->on_arguments ? MAX_MODELS : 1;
     if (arguments->model_count > most)
         return usage_error(error, "unexpected argument '%s'", arguments->models[most]);
     const char *missing = NULL;
@@ -35,7 +35,7 @@ static bool check_arguments(const Command *command, const Arguments *arguments,
     if (command->required && !ingot_options_get(arguments->options, command->required) &&
         !ingot_options_get(arguments->options, "input-value"))
         missing = command->required;
-    if (most && !arguments->model_count) missing = "model";
+    if (most && !arguments->model_count) missing = command->on_address ? "address" : "model";
     return !missing || usage_error(error, "no %s is given\n  usage: ingot %s %s", missing,
                                    command->name, command->synopsis);
 }
@@ -43,6 +43,10 @@ static bool check_arguments(const Command *command, const Arguments *arguments,
 static ingot_result *call(const Command *command, const Arguments *arguments, Fault *fault,
                           ingot_error *error) {
     if (command->alone) return command->alone(arguments->options, error);
+    if (command->on_address) {
+        show_news(arguments->options);
+        return command->on_address(arguments->models[0], arguments->options, error);
+    }
     if (command->on_arguments) return command->on_arguments(arguments, error);
     ingot_model *model = ingot_load(arguments->models[0], arguments->options, error);
     if (!model) *fault = FAULT_LOAD;

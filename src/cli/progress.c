@@ -23,6 +23,19 @@ static void draw(void *context, const char *task, int64_t done, int64_t total) {
     if (percent == 100) erase_progress();
 }
 
+static void draw_or_tell(void *context, const char *task, int64_t done, int64_t total) {
+    if (!total) {
+        erase_progress();
+        fprintf(stderr, "%s\n", task);
+    } else if (isatty(STDERR_FILENO)) {
+        draw(context, task, done, total);
+    }
+}
+
+void show_news(ingot_options *options) {
+    ingot_options_set_progress(options, draw_or_tell, NULL);
+}
+
 void show_progress(ingot_options *options) {
     if (isatty(STDERR_FILENO)) ingot_options_set_progress(options, draw, NULL);
 }

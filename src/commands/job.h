@@ -11,7 +11,8 @@ typedef struct {
     Region *region;
     Error *error;
     LIST(const Model *) models;
-    const Model *model; /* the first of them; NULL for a command that takes none */
+    const Model *model;  /* the first of them; NULL for a command that takes none */
+    const char *address; /* of a server */
     const Options *options;
     Report *report;
     OutputFiles files;    /* named by their whole paths */
@@ -23,7 +24,8 @@ typedef struct {
 typedef void Command(Job *job);
 
 Command command_analyze, command_run, command_generate, command_export, command_validate,
-    command_bench, command_train, command_average, command_supported_ops, command_targets;
+    command_bench, command_train, command_average, command_join, command_supported_ops,
+    command_targets;
 
 /* Performs the command, and ends its report with what every report ends with. */
 void job_perform(Job *job, Command *command);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compile/options.h"
+#include "federate/member.h"
 #include "st/st.h"
 #include "train/average.h"
 #include "train/trainer.h"
@@ -29,6 +30,11 @@ typedef struct {
 } TrainOptions;
 
 typedef struct {
+    ServerOptions server;
+    MemberOptions member;
+} JoinOptions;
+
+typedef struct {
     StJob job; /* as far as flags set it directly */
     bool no_workspace, no_report, save_csv;
 } StOptions;
@@ -40,6 +46,7 @@ typedef struct {
     ValidateOptions validate;
     TrainOptions train;
     AverageOptions average;
+    JoinOptions join;
     StOptions st;
 
     Strings inputs;

@@ -1,9 +1,9 @@
 #include "commands/recipe.h"
 
+#include "commands/scores.h"
 #include "compile/samples.h"
 #include "data/recording.h"
 #include "os/file.h"
-#include "report/table.h"
 
 static SampleFormat for_training(SampleFormat format) {
     format.for_training = true;
@@ -65,28 +65,10 @@ static bool open_dataset(Job *job, const Learner *learner, Dataset *dataset) {
     return true;
 }
 
-static void add_score(Report *report, Table *table, json_t *json, const char *prefix, Score score,
-                      bool has_classes) {
-    Region *region = report->region;
-    if (!score.samples) return;
-    TABLE_ADD(table, region_format(region, "%.4f", score.loss));
-    report_put(report, json, region_format(region, "%sloss", prefix), report_real(score.loss));
-    if (!has_classes) return;
-    TABLE_ADD(table, share_text(region, score.accuracy, 1));
-    report_put(report, json, region_format(region, "%saccuracy", prefix),
-               report_real(score.accuracy));
-}
-
 static void report_epochs(Report *report, const Training *training, bool has_classes) {
     Region *region = report->region;
-    int scores = training->validation_samples ? 2 : 1;
-    Table table = {
-        region, region_string(region, "rrrrr", (size_t)(1 + scores * (1 + has_classes))), {0}};
-    TABLE_ADD(&table, "Epoch");
-    for (int i = 0; i < scores; i++) {
-        TABLE_ADD(&table, i ? "Held-out loss" : "Loss");
-        if (has_classes) TABLE_ADD(&table, i ? "Held-out accuracy" : "Accuracy");
-    }
+    Table table = score_table(region, (const char *const[]){"Epoch"}, 1,
+                              training->validation_samples, has_classes);
     json_t *epochs = put_list(report, report->json, "epochs");
     for (int i = 0; i < training->epochs.count; i++) {
         const Epoch *epoch = &training->epochs.items[i];

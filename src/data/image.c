@@ -84,6 +84,17 @@ static Filter *make_filters(Region *region, int32_t from, int32_t to) {
     return filters;
 }
 
+static Filter *make_tfjs_filters(Region *region, int32_t from, int32_t to) {
+    Filter *filters = NEW_ARRAY(region, Filter, to);
+    for (int32_t i = 0; i < to; i++) {
+        double place = (double)from / to * i;
+        int32_t first = (int32_t)place;
+        float next = first + 1 < from ? (float)(place - first) : 0, weights[] = {1 - next, next};
+        filters[i] = (Filter){first, 1 + (next > 0), region_copy(region, weights, sizeof weights)};
+    }
+    return filters;
+}
+
 /* Adds the pixel at (y, x) of the upright picture, from 0 to 255. */
 static void add_pixel(const Image *image, int32_t y, int32_t x, double weight, double sum[4]) {
     int turn = image->orientation;
@@ -127,8 +138,10 @@ bool image_sample(Region *region, const Image *image, const SampleFormat *format
         return FAIL(error, "--input-mean or --input-std has %d numbers, and %s has %d channel%s",
                     format->mapped_channels, format->name, frame.channels,
                     frame.channels == 1 ? "" : "s");
-    const Filter *down = make_filters(region, height, frame.height);
-    const Filter *across = make_filters(region, width, frame.width);
+    Filter *(*make)(Region *, int32_t, int32_t) =
+        format->resizes_as_tfjs ? make_tfjs_filters : make_filters;
+    const Filter *down = make(region, height, frame.height);
+    const Filter *across = make(region, width, frame.width);
     int64_t pixels = (int64_t)frame.height * frame.width;
     for (int64_t i = 0; i < pixels; i++) {
         const Filter *fy = &down[i / frame.width], *fx = &across[i % frame.width];

@@ -28,7 +28,8 @@ typedef struct {
     float gain[4], offset[4];
     int mapped_channels; /* if over 1, the map is for images of just that many */
     bool has_pixel_map;
-    bool bgr; /* the channels are blue, green, red */
+    bool bgr;             /* the channels are blue, green, red */
+    bool resizes_as_tfjs; /* between the nearest pixels, from the corner, with no smoothing */
     /* Which array of a .npz with several: the `index`-th of `arrays` inputs, or of the outputs. */
     bool is_output;
     bool for_training; /* so x_train is wanted, and not x_test */

@@ -22,8 +22,10 @@ typedef struct {
     LIST(InputValue) values;
     Strings cuts;
     const char *weights_path; /* of a Keras topology; NULL to look beside it */
-    int64_t features;         /* for a front end: the values that the model after it takes, or 0 */
-    const char *function;     /* of a Core ML model that has several; NULL for its default */
+    /* Of a TF.js model in memory: its one shard, aligned. It is not copied, so it must last. */
+    OutputFile shard;
+    int64_t features;     /* for a front end: the values that the model after it takes, or 0 */
+    const char *function; /* of a Core ML model that has several; NULL for its default */
     /* Reads a value that is not a number, but a file: one sample like `like`. NULL on an error. */
     const void *(*read_value)(Region *region, const char *path, const Tensor *like, Error *error);
 } ImportOptions;

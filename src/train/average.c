@@ -84,8 +84,7 @@ static double distance(const Model *a, const Model *b) {
 }
 
 /* Box and Muller's method, on 53 random bits for each of its two numbers. */
-static bool add_noise(Region *region, double *values, int64_t count, double deviation,
-                      Error *error) {
+bool add_noise(Region *region, double *values, int64_t count, double deviation, Error *error) {
     uint64_t *bits = NEW_ARRAY(region, uint64_t, 2 * count);
     if (!entropy_fill(bits, (size_t)count * 2 * sizeof *bits, error)) return false;
     for (int64_t k = 0; k < count; k++, bits += 2) {

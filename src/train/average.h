@@ -15,6 +15,8 @@ typedef struct {
     double change; /* the result: the length of its change from the base, before clipping */
 } Participant;
 
+/* Adds Gaussian noise from the system's random numbers. */
+bool add_noise(Region *region, double *values, int64_t count, double deviation, Error *error);
 /* A graph with just the ports, each named as by the first model that names it. */
 const Graph *average_names(Region *region, const Participant *participants, int count);
 /* A copy of the first model's source, with the mean weights. NULL on an error. */

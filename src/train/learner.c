@@ -95,7 +95,8 @@ bool learner_open(Region *region, const Model *model, const LearnerOptions *opti
     if (!source || (options->classes && !replace_head(region, source, options, error)) ||
         (options->train_last && !keep_last(source, options->train_last, error)))
         return false;
-    bool is_tfjs = source->version_text && strstr(source->version_text, "tfjs");
+    source->trains_as_tfjs = options->as_tfjs;
+    bool is_tfjs = source->by_tfjs || options->as_tfjs;
     *learner = (Learner){model, source, keras_rebuild(region, model, source, 1, error),
                          .recipe = {.seed = options->seed,
                                     .dropout = options->dropout,
@@ -123,11 +124,18 @@ static bool list_variables(Region *region, const KerasSource *source, ObjectiveM
     return true;
 }
 
+/* The learner outlasts the region, so its weights get their own graph's parameters back. */
 static bool objective_for(Region *region, const Learner *learner, int32_t batch, ObjectiveMode mode,
                           Objective *objective, Error *error) {
+    const KerasWeights *weights = &learner->source->weights;
+    int count = weights->count;
+    Tensor **own = NEW_ARRAY(region, Tensor *, count);
+    for (int i = 0; i < count; i++) own[i] = weights->items[i]->parameter;
     const Graph *graph = keras_rebuild(region, learner->model, learner->source, batch, error);
     Variables variables = {0};
-    return graph && list_variables(region, learner->source, mode, &variables, error) &&
+    bool ok = graph && list_variables(region, learner->source, mode, &variables, error);
+    for (int i = 0; i < count; i++) weights->items[i]->parameter = own[i];
+    return ok &&
            objective_build(region, graph, variables, &learner->recipe, mode, objective, error);
 }
 

@@ -11,6 +11,7 @@ typedef struct {
     int32_t train_last; /* if not 0, only that many layers learn: the last that have weights */
     int32_t classes;    /* if not 0, the last layer is replaced by a new one of that many outputs */
     bool inexact;       /* go on without the model's features of training that are not supported */
+    bool as_tfjs;       /* batch norm is trained as tfjs does it, whatever saved the model */
 } LearnerOptions;
 
 typedef struct {

@@ -4,6 +4,7 @@
  * operators whose weights may be run-time data. */
 #include "train/objective.h"
 
+#include "base/arithmetic.h"
 #include "base/map.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
@@ -62,6 +63,23 @@ static Tensor *input_or_constant(Rewrite *r, Tensor *fixed) {
     return build_constant(r->b, fixed->type, fixed->shape, fixed->quant, tensor_data(fixed));
 }
 
+/* For each channel. The squares of a large batch are taken in pieces, so that they are never all
+ * held; that pays only in a frozen layer, since a gradient would keep them anyway. */
+static Tensor *mean_square(Builder *b, Tensor *x, bool is_frozen) {
+    enum { PIECE_BYTES = 4 << 20 };
+    if (!is_frozen || tensor_bytes(x) <= PIECE_BYTES)
+        return build_reduce(b, REDUCE_MEAN, build_square(b, x), (1U << (x->shape.rank - 1)) - 1,
+                            false);
+    int64_t count = x->shape.dim[0], step = div_ceil(count, div_ceil(tensor_bytes(x), PIECE_BYTES));
+    Tensor *sum = NUMBER(0);
+    for (int64_t first = 0; first < count; first += step) {
+        Tensor *piece = build_slice(b, x, 0, first, MIN(step, count - first), 1);
+        sum = ADD(sum,
+                  TIMES(mean_square(b, piece, false), (double)piece->shape.dim[0] / (double)count));
+    }
+    return sum;
+}
+
 static Tensor *train_batch_norm(Rewrite *r, const Node *node, Tensor **inputs) {
     Context *context = r->context;
     Builder *b = r->b;
@@ -69,7 +87,7 @@ static Tensor *train_batch_norm(Rewrite *r, const Node *node, Tensor **inputs) {
     unsigned axes = (1U << (shape.rank - 1)) - 1;
     Tensor *mean = build_reduce(b, REDUCE_MEAN, inputs[0], axes, false),
            *centred = SUB(inputs[0], mean);
-    Tensor *variance = build_reduce(b, REDUCE_MEAN, build_square(b, centred), axes, false);
+    Tensor *variance = mean_square(b, centred, tensor_is_fixed(inputs[1]));
     double count = (double)shape_product(shape, 0, shape.rank - 1),
            momentum = node->attributes.batch_norm.momentum;
     bool corrects =

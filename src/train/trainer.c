@@ -12,7 +12,6 @@
 #include "os/sources.h"
 #include "os/system.h"
 #include "passes/passes.h"
-#include "train/checkpoint.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -23,7 +22,10 @@ enum { PART_BYTES = 4 << 20 };
 static const char *const state_names[] = {"step",     "weights",  "statistics",
                                           "moment_1", "moment_2", "moment_3"};
 
+enum { LARGE_ARENA_BYTES = 4 << 20 };
+
 typedef struct {
+    Region *region;
     Machine *machine;
     TrainingStep step;
     StateArrays state;
@@ -61,8 +63,9 @@ static Machine *compile(Region *region, const Trainer *t, const Graph *graph) {
 }
 
 static bool start_runner(Trainer *t, Runner *runner, int32_t batch) {
-    if (learner_step(t->region, t->learner, batch, PART_BYTES, &runner->step, t->error))
-        runner->machine = compile(t->region, t, runner->step.graph);
+    runner->region = region_child(t->region);
+    if (learner_step(runner->region, t->learner, batch, PART_BYTES, &runner->step, t->error))
+        runner->machine = compile(runner->region, t, runner->step.graph);
     if (!runner->machine) {
         error_prefix(t->error, "%s", t->learner->model->path);
         return false;
@@ -70,20 +73,76 @@ static bool start_runner(Trainer *t, Runner *runner, int32_t batch) {
     for (int i = 0; i < COUNT_OF(state_names); i++) {
         const Buffer *buffer = program_state_named(runner->machine->program, state_names[i]);
         if (buffer)
-            LIST_PUSH(t->region, runner->state,
+            LIST_PUSH(runner->region, runner->state,
                       (StateArray){state_names[i], runner->machine->arena + buffer->offset,
                                    (size_t)tensor_bytes(buffer->tensor)});
     }
     return true;
 }
 
+static bool diverged(const Trainer *t, const char *what) {
+    return FAIL(t->error,
+                "%s not finite at step %lld, so nothing is saved\n"
+                "  %slook for NaN and huge values in the data",
+                what, (long long)(t->result->first_step + t->result->losses.count),
+                t->options->moments ? "" : "lower --learning-rate, or ");
+}
+
+/* Copies the trained values out to the learner. */
+static bool keep_weights(const Trainer *t) {
+    const Runner *runner = t->current;
+    const Tensors arrays[] = {runner->step.weights, runner->step.statistics};
+    for (int a = 0; a < COUNT_OF(arrays) && arrays[a].count; a++) {
+        const float *at = runner->state.items[1 + a].data;
+        for (int i = 0; i < arrays[a].count; i++) {
+            float *values = (float *)tensor_data(arrays[a].items[i]);
+            for (int64_t k = 0, count = tensor_count(arrays[a].items[i]); k < count; k++)
+                if (!isfinite(values[k] = *at++)) return diverged(t, "the weights are");
+        }
+    }
+    return true;
+}
+
+/* Into the run, or out of it. */
+static void carry_moments(const Trainer *t, bool inwards) {
+    Moments *moments = t->options->moments;
+    if (!moments || (inwards && !moments->arrays.count)) return;
+    for (int i = 0, k = 0; i < t->current->state.count; i++) {
+        const StateArray *own = &t->current->state.items[i];
+        if (has_word("weights statistics", own->name)) continue;
+        if (k == moments->arrays.count)
+            LIST_PUSH(
+                moments->region, moments->arrays,
+                (StateArray){own->name, region_alloc(moments->region, own->bytes, 1), own->bytes});
+        void *kept = moments->arrays.items[k++].data;
+        memcpy(inwards ? own->data : kept, inwards ? kept : own->data, own->bytes);
+    }
+}
+
+/* Where the moments are kept outside the run, a large program is freed before the next is built,
+ * and built again when it is needed. */
+static bool make_room(Trainer *t) {
+    Runner *runner = t->current;
+    if (!runner) return true;
+    if (!t->options->moments || runner->machine->program->arena_bytes < LARGE_ARENA_BYTES)
+        return true;
+    if (!keep_weights(t)) return false;
+    carry_moments(t, false);
+    region_free(runner->region);
+    *runner = (Runner){0};
+    t->current = NULL;
+    return true;
+}
+
 static bool use_batch(Trainer *t, int32_t batch) {
     Runner *runner = &t->runners[batch != t->result->batch];
-    if (!runner->machine && !start_runner(t, runner, batch)) return false;
+    if (!runner->machine && !(make_room(t) && start_runner(t, runner, batch))) return false;
     for (int i = 0; t->current && t->current != runner && i < runner->state.count; i++)
         memcpy(runner->state.items[i].data, t->current->state.items[i].data,
                runner->state.items[i].bytes);
+    bool is_first = !t->current;
     t->current = runner;
+    if (is_first) carry_moments(t, true);
     return true;
 }
 
@@ -96,17 +155,30 @@ static void shuffle(int64_t *items, int64_t count, uint64_t seed) {
     }
 }
 
+/* Returns how many are left for training. */
+static int64_t hold_out_in_turn(Trainer *t) {
+    int64_t count = t->dataset->count, kept = 0, held = 0;
+    for (int64_t i = 0; i < count; i++)
+        t->samples[is_held_in_turn(i, held, t->options->validation_share) ? count - ++held
+                                                                          : kept++] = i;
+    return kept;
+}
+
 /* As in Keras the last samples are held out, but of sorted data a random choice. */
 static bool split_samples(Trainer *t) {
     int64_t count = t->dataset->count,
             kept = (int64_t)((double)count * (1 - t->options->validation_share));
-    if (kept < 1)
-        return FAIL(t->error, "--validation-split leaves none of the %lld samples for training",
-                    (long long)count);
     t->samples = NEW_ARRAY(t->region, int64_t, count);
-    t->order = NEW_ARRAY(t->region, int64_t, kept);
     for (int64_t i = 0; i < count; i++) t->samples[i] = i;
-    if (t->dataset->is_sorted && kept < count) shuffle(t->samples, count, t->learner->recipe.seed);
+    if (t->options->holds_out_in_turn)
+        kept = hold_out_in_turn(t);
+    else if (t->dataset->is_sorted && kept < count)
+        shuffle(t->samples, count, t->learner->recipe.seed);
+    if (kept < 1)
+        return FAIL(t->error, "%s leaves none of the %lld samples for training",
+                    t->options->holds_out_in_turn ? "validation" : "--validation-split",
+                    (long long)count);
+    t->order = NEW_ARRAY(t->region, int64_t, kept);
     t->result->training_samples = kept;
     t->result->validation_samples = count - kept;
     t->result->batch = (int32_t)MIN(t->options->batch, kept);
@@ -141,31 +213,9 @@ static float run_samples(Trainer *t, Machine *machine, const int64_t *samples, i
     return loss;
 }
 
-static bool diverged(const Trainer *t, const char *what) {
-    return FAIL(t->error,
-                "%s not finite at step %lld, so nothing is saved\n"
-                "  lower --learning-rate, or look for NaN and huge values in the data",
-                what, (long long)(t->result->first_step + t->result->losses.count));
-}
-
-/* Copies the trained values out to the learner. */
-static bool keep_weights(const Trainer *t) {
-    const Runner *runner = t->current;
-    const Tensors arrays[] = {runner->step.weights, runner->step.statistics};
-    for (int a = 0; a < COUNT_OF(arrays) && arrays[a].count; a++) {
-        const float *at = runner->state.items[1 + a].data;
-        for (int i = 0; i < arrays[a].count; i++) {
-            float *values = (float *)tensor_data(arrays[a].items[i]);
-            for (int64_t k = 0, count = tensor_count(arrays[a].items[i]); k < count; k++)
-                if (!isfinite(values[k] = *at++)) return diverged(t, "the weights are");
-        }
-    }
-    return true;
-}
-
 static bool validate(Trainer *t, Score *score) {
     if (!t->result->validation_samples) return true;
-    if (!keep_weights(t)) return false;
+    if (!keep_weights(t) || !make_room(t)) return false;
     Region *scope = region_child(t->region);
     Machine *machine = compile(scope, t, learner_test(scope, t->learner, t->error));
     for (int64_t i = t->result->training_samples;
@@ -316,5 +366,7 @@ bool trainer_run(Region *region, const Learner *learner, const Dataset *dataset,
         saved = clock_seconds();
     }
     training->seconds = clock_seconds() - start;
+    if (!t.current) return true;
+    carry_moments(&t, false);
     return keep_weights(&t) && (!options->folder || checkpoint_files(region, &t, &training->files));
 }

@@ -190,6 +190,8 @@ static void trained_weights_make_the_model_that_is_saved(void **state) {
     zeros.data = region_alloc(region, before.bytes, 1);
     ingot_options *options = OPTIONS(region, "input", inputs, "loss", "mse", "output", folder);
     assert_true(ingot_options_set_array(options, "targets", &zeros, NULL));
+    /* The weights' names must outlast the graph that validation builds. */
+    assert_true(ingot_options_set(options, "validation-split", "0.25", NULL));
     ingot_result *trained = perform(region, ingot_train, model, options);
     assert_true(ingot_result_save(trained, NULL));
     int count = 0;

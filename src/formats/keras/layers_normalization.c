@@ -56,9 +56,10 @@ static Tensor *batch_normalization(LayerCall *c) {
     call_count(c, c->x, 2);
     config_refuse(c, "renorm");
     config_ignore(c, "renorm_clipping|renorm_momentum|synchronized|fused");
+    bool trains =
+        c->reader->source->trains_as_tfjs || (keras_is_trainable(c->layer) && !c->inference_only);
     Attributes attributes = {.batch_norm = {config_real(c, "epsilon", 1e-3F),
-                                            config_real(c, "momentum", 0.99F),
-                                            keras_is_trainable(c->layer) && !c->inference_only}};
+                                            config_real(c, "momentum", 0.99F), trains}};
     bool is_masked = call_mask(c, -1, "mask", c->mask) && !call_is_tfjs(c);
     if (is_masked && attributes.batch_norm.trains) call_leave_out(c, "its mask");
     bool measures = c->always_trains && attributes.batch_norm.trains;

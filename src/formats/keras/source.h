@@ -56,7 +56,8 @@ typedef struct {
     KerasWeights weights; /* in the order of first use */
     /* Of a copy. Its batch is free, and it has the dropouts that take more than one node. */
     bool for_training;
-    Strings left_out; /* by a build for training: what acts only in training, and is not there */
+    bool trains_as_tfjs; /* a frozen batch norm takes its batch's statistics too */
+    Strings left_out;    /* by a build for training: what acts only in training, and is not there */
 } KerasSource;
 
 /* NULL if the model is of another format. */

@@ -24,13 +24,22 @@ static int find_member(const Bundle *bundle, const char *name) {
     return zip_find(bundle->zip, region_format(bundle->region, "%s%s", bundle->prefix, name));
 }
 
+static bool is_lent(const Bundle *bundle, const char *name) {
+    return bundle->shard.name && strcmp(name, bundle->shard.name) == 0;
+}
+
 bool bundle_has(const Bundle *bundle, const char *name) {
+    if (is_lent(bundle, name)) return true;
     if (bundle->zip) return find_member(bundle, name) >= 0;
     return bundle->folder && path_exists(path_join(bundle->region, bundle->folder, name));
 }
 
 bool bundle_read(Region *region, const Bundle *bundle, const char *name, Bytes *bytes,
                  Error *error) {
+    if (is_lent(bundle, name)) {
+        *bytes = (Bytes){bundle->shard.data, bundle->shard.size};
+        return true;
+    }
     if (bundle->folder) {
         const char *path = path_inside(region, bundle->folder, name, error);
         return path && file_read(region, path, bytes, error);
@@ -95,7 +104,8 @@ bool bundle_open(Region *region, const Importer *im, Bundle *bundle, Error *erro
                        .folder = im->folder,
                        .prefix = "",
                        .name = path_name(region, im->path),
-                       .main = im->bytes};
+                       .main = im->bytes,
+                       .shard = im->options->shard};
     if (im->is_folder) {
         Strings names = {0};
         bundle->folder = im->path;

@@ -13,6 +13,7 @@ typedef struct {
     const char *prefix; /* in an archive, the main file's folder and a slash, or "" */
     const char *name;   /* of the main file */
     Bytes main;
+    OutputFile shard; /* see ImportOptions */
 } Bundle;
 
 bool hdf5_is_at_start(Bytes bytes);
