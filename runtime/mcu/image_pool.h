@@ -25,47 +25,32 @@ typedef struct {
 } ImagePool;
 
 /* Takes `lanes` channels from `first` into their sums, but for the first `done` of them. Elements
- * have `size` bytes, where 4 means floats. */
-INLINE void pool_image_block(PoolTaps t, int32_t first, int32_t lanes, int32_t done, int32_t size,
-                             int32_t kind, void *sums) {
-    float reals[TAP_LANES], *real_sums = (float *)sums + first;
-    int32_t integers[TAP_BYTE_LANES], *integer_sums = (int32_t *)sums + first;
-    if (size == 4)
-        pool_float_taps(t, first, lanes, kind, reals);
-    else
-        pool_integer_taps(t, first, lanes, size, kind, integers);
+ * have `size` bytes. */
+typedef void ImageBlock(PoolTaps t, int32_t first, int32_t lanes, int32_t done, int32_t size,
+                        int32_t kind, void *sums);
+
+INLINE void image_block_of_floats(PoolTaps t, int32_t first, int32_t lanes, int32_t done,
+                                  int32_t size, int32_t kind, void *sums) {
+    float taken[TAP_LANES], *own = (float *)sums + first;
+    (void)size;
+    pool_float_taps(t, first, lanes, kind, taken);
+    ROLLED_LOOP for (int32_t i = done; i < lanes; i++) own[i] =
+        pool_two_floats(own[i], taken[i], kind);
+}
+
+INLINE void image_block_of_integers(PoolTaps t, int32_t first, int32_t lanes, int32_t done,
+                                    int32_t size, int32_t kind, void *sums) {
+    int32_t taken[TAP_BYTE_LANES], *own = (int32_t *)sums + first;
+    pool_integer_taps(t, first, lanes, size, kind, taken);
     ROLLED_LOOP for (int32_t i = done; i < lanes; i++) {
-        if (size == 4)
-            real_sums[i] = pool_two_floats(real_sums[i], reals[i], kind);
-        else
-            integer_sums[i] = kind == POOLS_SUM ? add_wrapping(integer_sums[i], integers[i])
-                                                : max_i32(integer_sums[i], integers[i]);
+        own[i] = kind == POOLS_SUM ? add_wrapping(own[i], taken[i]) : max_i32(own[i], taken[i]);
     }
 }
 
-INLINE void finish_image(const ImagePool *p, const void *sums, int32_t size, int32_t kind,
-                         void *out) {
-    for (int32_t c = 0; c < p->channels && size == 4; c++)
-        ((float *)out)[c] = clamp_f32(((const float *)sums)[c] / (float)p->count, p->low, p->high);
-    for (int32_t c = 0; c < p->channels && size < 4; c++) {
-        int32_t value = ((const int32_t *)sums)[c];
-        if (kind == POOLS_SUM)
-            value = p->count ? rounded_average(value, p->count, p->origin)
-                             : requant(&p->requant, value, 0);
-        store_signed(out, c, size, clamp_i32(value, p->requant.low, p->requant.high));
-    }
-}
-
-INLINE void pool_image(const ImagePool *p, uint8_t *arena, int32_t begin, int32_t end, int32_t size,
-                       int32_t kind) {
+INLINE void pool_image_rows(const ImagePool *p, uint8_t *arena, int32_t begin, int32_t end,
+                            int32_t size, int32_t kind, ImageBlock *block) {
     const int32_t channels = p->channels, lanes = size == 1 ? TAP_BYTE_LANES : TAP_LANES;
     void *sums = rows_out(arena, &p->sums, 0);
-    for (int32_t c = 0; c < channels && begin == 0; c++) {
-        if (size == 4)
-            ((float *)sums)[c] = kind == POOLS_SUM ? 0 : -float_infinity();
-        else
-            ((int32_t *)sums)[c] = p->start;
-    }
     for (int32_t row = begin, rows; row < end; row += rows) {
         rows = rows_unwrapped(&p->in, row, end);
         const uint8_t *in = rows_in(arena, &p->in, row);
@@ -73,14 +58,41 @@ INLINE void pool_image(const ImagePool *p, uint8_t *arena, int32_t begin, int32_
             const PoolTaps t = {&in, 1, done * channels * size,
                                 min_i32(total - done, BYTES_IN_16_BITS), channels * size};
             for (int32_t c = 0; c < channels && channels < lanes; c++)
-                pool_image_block(t, c, 1, 0, size, kind, sums);
+                block(t, c, 1, 0, size, kind, sums);
             for (int32_t c = 0; c < channels && channels >= lanes; c += lanes) {
                 const int32_t first = min_i32(c, channels - lanes);
-                pool_image_block(t, first, lanes, c - first, size, kind, sums);
+                block(t, first, lanes, c - first, size, kind, sums);
             }
         }
     }
-    if (end == p->height) finish_image(p, sums, size, kind, rows_out(arena, &p->out, 0));
+}
+
+INLINE void pool_image(const ImagePool *p, uint8_t *arena, int32_t begin, int32_t end, int32_t size,
+                       int32_t kind) {
+    int32_t *sums = rows_out(arena, &p->sums, 0);
+    for (int32_t c = 0; c < p->channels && begin == 0; c++) sums[c] = p->start;
+    pool_image_rows(p, arena, begin, end, size, kind, image_block_of_integers);
+    if (end < p->height) return;
+    void *out = rows_out(arena, &p->out, 0);
+    for (int32_t c = 0; c < p->channels; c++) {
+        int32_t value = sums[c];
+        if (kind == POOLS_SUM)
+            value = p->count ? rounded_average(value, p->count, p->origin)
+                             : requant(&p->requant, value, 0);
+        store_signed(out, c, size, clamp_i32(value, p->requant.low, p->requant.high));
+    }
+}
+
+INLINE void pool_float_image(const ImagePool *p, uint8_t *arena, int32_t begin, int32_t end,
+                             int32_t kind) {
+    float *sums = rows_out(arena, &p->sums, 0);
+    for (int32_t c = 0; c < p->channels && begin == 0; c++)
+        sums[c] = kind == POOLS_SUM ? 0 : -float_infinity();
+    pool_image_rows(p, arena, begin, end, 4, kind, image_block_of_floats);
+    if (end < p->height) return;
+    float *out = rows_out(arena, &p->out, 0);
+    for (int32_t c = 0; c < p->channels; c++)
+        out[c] = clamp_f32(sums[c] / (float)p->count, p->low, p->high);
 }
 
 KERNEL void sum_image_i8(const ImagePool *p, uint8_t *arena, int32_t begin, int32_t end) {
@@ -92,7 +104,7 @@ KERNEL void sum_image_i16(const ImagePool *p, uint8_t *arena, int32_t begin, int
 }
 
 KERNEL void sum_image_f32(const ImagePool *p, uint8_t *arena, int32_t begin, int32_t end) {
-    pool_image(p, arena, begin, end, 4, POOLS_SUM);
+    pool_float_image(p, arena, begin, end, POOLS_SUM);
 }
 
 KERNEL void max_image_i8(const ImagePool *p, uint8_t *arena, int32_t begin, int32_t end) {
@@ -104,5 +116,5 @@ KERNEL void max_image_i16(const ImagePool *p, uint8_t *arena, int32_t begin, int
 }
 
 KERNEL void max_image_f32(const ImagePool *p, uint8_t *arena, int32_t begin, int32_t end) {
-    pool_image(p, arena, begin, end, 4, POOLS_MAX_OR_NAN);
+    pool_float_image(p, arena, begin, end, POOLS_MAX_OR_NAN);
 }

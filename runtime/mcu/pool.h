@@ -69,19 +69,24 @@ typedef struct {
     WINDOW_POOL_FIELDS(FIELD)
 } WindowPool;
 
-INLINE void pool_window_block(const WindowPool *w, PoolTaps t, int32_t first, int32_t divisor,
-                              void *out) {
+typedef void WindowBlock(const WindowPool *w, PoolTaps t, int32_t first, int32_t divisor,
+                         void *out);
+
+INLINE void window_of_floats(const WindowPool *w, PoolTaps t, int32_t first, int32_t divisor,
+                             void *out) {
     const Pooling *p = &w->pooling;
-    if (w->size == 4) {
-        float results[TAP_LANES];
-        const float share = 1 / (float)divisor;
-        pool_float_taps(t, first, w->lanes, w->kind, results);
-        UNROLL_TILE for (int32_t i = 0; i < w->lanes; i++) {
-            const float value = w->kind == POOLS_SUM ? results[i] * share : results[i];
-            ((float *)out)[first + i] = clamp_f32(value, p->low, p->high);
-        }
-        return;
+    float results[TAP_LANES];
+    const float share = 1 / (float)divisor;
+    pool_float_taps(t, first, w->lanes, w->kind, results);
+    UNROLL_TILE for (int32_t i = 0; i < w->lanes; i++) {
+        const float value = w->kind == POOLS_SUM ? results[i] * share : results[i];
+        ((float *)out)[first + i] = clamp_f32(value, p->low, p->high);
     }
+}
+
+INLINE void window_of_integers(const WindowPool *w, PoolTaps t, int32_t first, int32_t divisor,
+                               void *out) {
+    const Pooling *p = &w->pooling;
     /* Padding that is counted stands for the zero point. */
     const int32_t outside = (divisor - t.height * t.width) * p->zero;
     int32_t results[TAP_BYTE_LANES];
@@ -95,7 +100,8 @@ INLINE void pool_window_block(const WindowPool *w, PoolTaps t, int32_t first, in
 }
 
 /* It is quick only as a copy fitted to its parameters. */
-KERNEL void pool_windows(const WindowPool *w, uint8_t *arena, int32_t begin, int32_t end) {
+INLINE void pool_windows(const WindowPool *w, uint8_t *arena, int32_t begin, int32_t end,
+                         WindowBlock *block) {
     const Pooling *p = &w->pooling;
     const Geometry *g = &p->geometry;
     const int32_t pixel = p->channels * w->size;
@@ -113,8 +119,16 @@ KERNEL void pool_windows(const WindowPool *w, uint8_t *arena, int32_t begin, int
                                 g->dilation_x * pixel};
             const int32_t divisor = pool_divisor(p, down, across);
             for (int32_t first = 0; first < p->channels; first += w->lanes)
-                pool_window_block(w, t, min_i32(first, p->channels - w->lanes), divisor,
-                                  out + x * p->out_step * w->size);
+                block(w, t, min_i32(first, p->channels - w->lanes), divisor,
+                      out + x * p->out_step * w->size);
         }
     }
+}
+
+KERNEL void pool_windows_f32(const WindowPool *w, uint8_t *arena, int32_t begin, int32_t end) {
+    pool_windows(w, arena, begin, end, window_of_floats);
+}
+
+KERNEL void pool_windows_integers(const WindowPool *w, uint8_t *arena, int32_t begin, int32_t end) {
+    pool_windows(w, arena, begin, end, window_of_integers);
 }

@@ -8,7 +8,8 @@
 DEFINE_LAYOUT(SmallPool, SMALL_POOL_FIELDS)
 DEFINE_KERNEL(pool_small_i8, SmallPool)
 DEFINE_LAYOUT(WindowPool, WINDOW_POOL_FIELDS)
-DEFINE_KERNEL(pool_windows, WindowPool)
+DEFINE_KERNEL(pool_windows_f32, WindowPool)
+DEFINE_KERNEL(pool_windows_integers, WindowPool)
 
 static int32_t window_lanes(const Tensor *x) {
     int32_t channels = shape_last(x->shape);
@@ -37,7 +38,9 @@ static double windows_cost(Problem *p, const Method *method) {
 static void lower_windows(Problem *problem, const Method *method) {
     (void)method;
     Lowering *l = problem->l;
-    WindowPool *p = lower_begin(l, &kernel_pool_windows, problem->y->shape.dim[1]);
+    WindowPool *p = lower_begin(
+        l, problem->x->type == TYPE_F32 ? &kernel_pool_windows_f32 : &kernel_pool_windows_integers,
+        problem->y->shape.dim[1]);
     lower_pooling(l, &p->pooling);
     p->size = type_size(problem->x->type);
     p->kind = problem->kind == POOL_MAX ? POOLS_MAX : POOLS_SUM;
