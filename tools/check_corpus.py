@@ -13,6 +13,7 @@ has to fail it, naming the cause.
 from __future__ import annotations
 
 import argparse
+import json
 import re
 import sys
 import tempfile
@@ -57,8 +58,10 @@ KINDS = {
     "int32_t": "i4",
     "int64_t": "i8",
 }
+# Estimated cycles. Below this, optimising takes the compiler longer than it saves.
+WORTH_OPTIMISING = 5e7
 CFLAGS = (
-    "-std=c11 -D_POSIX_C_SOURCE=200112L -O1 -Wall -Wextra -Werror "
+    "-std=c11 -D_POSIX_C_SOURCE=200112L -Wall -Wextra -Werror "
     "-fsanitize=address,undefined -fno-sanitize-recover=all"
 )
 
@@ -73,7 +76,8 @@ def through_run(ingot: Path, case: Case, flags: list[str], scratch: Path) -> lis
 
 
 def through_generated(ingot: Path, case: Case, flags: list[str], scratch: Path) -> list[Array]:
-    call(ingot, "generate", case.model, "--name", "net", "-o", scratch, *flags)
+    words = ["generate", case.model, "--name", "net", "-o", scratch, "--json", *flags]
+    report = json.loads(call(ingot, *words))
     inputs = [read_npy(path) for path in case.files("input")]
     outputs = range(len(case.files("output")))
     samples = inputs[0].shape[0]
@@ -85,6 +89,7 @@ def through_generated(ingot: Path, case: Case, flags: list[str], scratch: Path) 
     call(
         "cc",
         *CFLAGS.split(),
+        "-O1" if report["cost"] * samples > WORTH_OPTIMISING else "-O0",
         scratch / "harness.c",
         scratch / "net.c",
         "-lm",
