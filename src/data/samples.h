@@ -30,6 +30,7 @@ typedef struct {
     bool has_pixel_map;
     bool bgr;             /* the channels are blue, green, red */
     bool resizes_as_tfjs; /* between the nearest pixels, from the corner, with no smoothing */
+    bool is_probability;  /* each value on its own, as a sigmoid's is, so 0 and 1 are labels */
     /* Which array of a .npz with several: the `index`-th of `arrays` inputs, or of the outputs. */
     bool is_output;
     bool for_training; /* so x_train is wanted, and not x_test */
@@ -37,15 +38,14 @@ typedef struct {
     const char *key; /* the tensor's own name, which a .npz may use */
     /* The names of an input's columns, or of an output's classes. May be empty. */
     Strings names;
-    bool is_probability; /* each value on its own, as a sigmoid's is, so 0 and 1 are labels */
     /* Of a streamed input: if a sample is less than this shape, an array of this shape is cut into
      * samples along `window_axis`. */
     Shape window;
     int window_axis;
     int32_t call_period; /* of a stream: the calls from one new result to the next */
     /* As the model states them, or 0. */
-    double sample_rate;
     int32_t channels;
+    double sample_rate;
     RecordingOptions recording;
     Strings classes; /* the model's, which a label column may name */
 } SampleFormat;
