@@ -124,18 +124,11 @@ static bool list_variables(Region *region, const KerasSource *source, ObjectiveM
     return true;
 }
 
-/* The learner outlasts the region, so its weights get their own graph's parameters back. */
 static bool objective_for(Region *region, const Learner *learner, int32_t batch, ObjectiveMode mode,
                           Objective *objective, Error *error) {
-    const KerasWeights *weights = &learner->source->weights;
-    int count = weights->count;
-    Tensor **own = NEW_ARRAY(region, Tensor *, count);
-    for (int i = 0; i < count; i++) own[i] = weights->items[i]->parameter;
     const Graph *graph = keras_rebuild(region, learner->model, learner->source, batch, error);
     Variables variables = {0};
-    bool ok = graph && list_variables(region, learner->source, mode, &variables, error);
-    for (int i = 0; i < count; i++) weights->items[i]->parameter = own[i];
-    return ok &&
+    return graph && list_variables(region, learner->source, mode, &variables, error) &&
            objective_build(region, graph, variables, &learner->recipe, mode, objective, error);
 }
 
