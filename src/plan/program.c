@@ -72,3 +72,8 @@ bool program_state_is_uniform(const Program *program) {
     return program->state_bytes < 2 ||
            memcmp(state, state + 1, (size_t)program->state_bytes - 1) == 0;
 }
+
+double program_step_cost(const Program *program, int step) {
+    const Call *call = program->steps.items[step].call;
+    return cost_of_rows(call->cost, call->rows) * (double)program_repeats(program, step);
+}

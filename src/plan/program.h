@@ -93,6 +93,8 @@ bool program_check(Region *region, const Program *program, Error *error);
 
 /* How many times a step's rows are all computed in one run: the product of the loops around it. */
 int64_t program_repeats(const Program *program, int step);
+/* Its estimated cycles in one run, as if each time were one band. */
+double program_step_cost(const Program *program, int step);
 /* Whether every byte of the initial state is the same. */
 bool program_state_is_uniform(const Program *program);
 

@@ -53,7 +53,7 @@ static Price price_of(Region *region, const ShrinkOptions *options, const Graph 
     for (int i = 0; program && i < program->steps.count; i++) {
         const Call *call = program->steps.items[i].call;
         *price_of_layer(region, &price, call->origin ? call->origin->layer : NULL) +=
-            cost_of_rows(call->cost, call->rows) * (double)program_repeats(program, i);
+            program_step_cost(program, i);
     }
     region_free(scope);
     return price;

@@ -29,8 +29,7 @@ static void name_methods(const Model *model, const Program *program, LayerFigure
     for (int i = 0; i <= model->layers.count; i++) rows[i].method = "none";
     for (int i = 0; i < program->steps.count; i++) {
         const Call *call = program->steps.items[i].call;
-        double cost =
-            1 + cost_of_rows(call->cost, call->rows) * (double)program_repeats(program, i);
+        double cost = 1 + program_step_cost(program, i);
         note_method(&rows[step_row(model, &program->steps.items[i])], call, cost);
         for (const Origin *fused = call->origin; fused; fused = fused->next)
             note_method(&rows[fused->layer->position], call, 1);
